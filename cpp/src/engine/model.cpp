@@ -65,12 +65,22 @@ std::unique_ptr<Engine> load_engine(const path& folder, const std::string& name,
   return engine;
 }
 
+std::optional<OnePass> checked(std::optional<OnePass> one_pass) {
+  if (one_pass && !(one_pass->area > 0 && one_pass->bytes_per_pixel >= 0)) {
+    throw Error("A one-pass model needs a positive area and a memory figure of 0 or more.");
+  }
+  return one_pass;
+}
+
 }  // namespace
 
 Model::Model(const path& folder, const ModelOptions& options) try {
   const Json manifest = read_manifest(folder);
   name_ = manifest.at("name");
   licence_ = manifest.at("licence");
+  if (const auto entry = manifest.find("one_pass"); entry != manifest.end()) {
+    one_pass_ = checked(OnePass{entry->at("area"), entry->at("bytes_per_pixel")});
+  }
   for (const auto& [name, entry] : manifest.at("engines").items()) {
     engines_[name] = load_engine(folder, name, entry, options);
   }
@@ -82,6 +92,17 @@ Model::Model(const path& folder, const ModelOptions& options) try {
               "). Copy or export it again.");
 } catch (const Error& error) {
   throw Error("Cannot open the model in ", folder, ". ", error.what());
+}
+
+Model::Model(std::string name, std::string licence, Engines engines,
+             std::optional<OnePass> one_pass)
+    : name_(std::move(name)),
+      licence_(std::move(licence)),
+      engines_(std::move(engines)),
+      one_pass_(checked(one_pass)) {
+  for (const auto& [key, engine] : engines_) {
+    if (!engine) throw Error("The '", key, "' engine is empty. Give an engine, or leave it out.");
+  }
 }
 
 const Engine& Model::engine(const std::string& name) const {

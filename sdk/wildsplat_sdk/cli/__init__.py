@@ -6,16 +6,21 @@ from importlib import import_module
 
 from wildsplat_sdk.cli.arguments import parser
 from wildsplat_sdk.errors import WildSplatError
+from wildsplat_sdk.plugins import needing_export_extra
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command, and returns the exit status."""
-    options = parser().parse_args(arguments)
     try:
+        options = parser().parse_args(arguments)
         from wildsplat_sdk.cli.console import progress_bars
 
-        with progress_bars(options.quiet) as progress:
-            import_module(f"{__name__}.{options.command}").run(options, progress)
+        command = getattr(options, "plugin", None) or import_module(f"{__name__}.{options.command}")
+        with (
+            needing_export_extra(f"`wildsplat {options.command}`"),
+            progress_bars(options.quiet) as progress,
+        ):
+            command.run(options, progress)
     except WildSplatError as error:
         print(f"wildsplat: {error}", file=sys.stderr)
         return 1

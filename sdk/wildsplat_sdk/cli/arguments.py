@@ -4,12 +4,8 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
 
-
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+from wildsplat_sdk.cli.parsing import PLUGGED, Parser
 
 
 def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], float]:
@@ -27,7 +23,7 @@ def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], f
 
 
 def parser() -> ArgumentParser:
-    top = _Parser(
+    top = Parser(
         prog="wildsplat",
         description="3D Gaussian scenes from a few photos, in the look of a reference photo.",
     )
@@ -37,10 +33,9 @@ def parser() -> ArgumentParser:
         ("restyle", "Give a saved scene the look of another photo.", _restyle),
         ("render", "Draw a still or a fly-through of a scene.", _render),
         ("demo", "Reconstruct a generated place, and show it under three looks.", _demo),
+        *PLUGGED,
     ):
-        command = commands.add_parser(name, help=summary, description=summary)
-        add_options(command)
-        command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+        commands.add_parser(name, help=summary, description=summary, add_options=add_options)
     return top
 
 
