@@ -6,7 +6,7 @@ from typing import Any
 
 from wildsplat_sdk.errors import WildSplatError
 
-EXPORT_EXTRA = ("torch", "onnx", "onnx_ir", "onnxscript")
+EXPORT_EXTRA = ("torch", "onnx", "onnx_ir", "onnxscript", "tensorboard")
 INSTALL = 'Run `pip install "wildsplat_sdk[export]"`.'
 
 

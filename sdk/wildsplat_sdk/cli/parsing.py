@@ -38,4 +38,5 @@ def _plugged(name: str, summary: str) -> tuple[str, str, AddOptions]:
 
 PLUGGED = [
     _plugged("export", "Write a model folder, at a chosen precision."),
+    _plugged("train", "Train a model from a TOML config, or resume."),
 ]
