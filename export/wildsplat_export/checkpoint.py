@@ -1,6 +1,6 @@
 """Published weights, which modules load and exported graphs refer to without copying them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ class Checkpoint:
     sha256: str
     hub: HubFile
     keys: Callable[[str], list[str]]  # the tensors that, joined on axis 0, make a parameter
+    unused: tuple[str, ...] = ("embeddings.mask_token",)  # only DINOv2's pretraining needed it
 
     def path(self) -> Path:
         """The cached file, downloaded if need be."""
@@ -35,10 +36,21 @@ class Checkpoint:
         tensors = load_file(self.path())
         keys = {name: self.keys(name) for name in module.state_dict()}
         wanted = {key for parts in keys.values() for key in parts}
-        if wanted != tensors.keys():
-            raise WildSplatError(
-                f"{self.file} is for another network. It lacks {sorted(wanted - tensors.keys())}, "
-                f"and has no place for {sorted(tensors.keys() - wanted)}."
-            )
+        check_names(self.file, wanted, tensors.keys() - self.unused)
         state = {name: torch.cat([tensors[key] for key in parts]) for name, parts in keys.items()}
         module.load_state_dict(state, assign=True)
+
+
+def check_names(file: str, wanted: Collection[str], present: Collection[str]) -> None:
+    """Refuse a file whose tensors are not exactly the wanted ones."""
+    missing, unexpected = {*wanted} - {*present}, {*present} - {*wanted}
+    if missing or unexpected:
+        raise WildSplatError(
+            f"{file} is for another network. It lacks {_listed(missing)}, "
+            f"and has no place for {_listed(unexpected)}."
+        )
+
+
+def _listed(names: Collection[str], most: int = 20) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return f"{sorted(names)[:most]}{more}"

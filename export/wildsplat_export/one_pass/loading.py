@@ -1,0 +1,88 @@
+"""Filling the network from a published file."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from wildsplat_export.checkpoint import check_names
+from wildsplat_export.one_pass.config import OnePassConfig
+from wildsplat_export.one_pass.network import OnePass
+from wildsplat_export.one_pass.published import published
+from wildsplat_export.one_pass.tensor_names import is_discarded, published_name
+from wildsplat_sdk.errors import WildSplatError
+from wildsplat_sdk.files import replacing
+from wildsplat_sdk.models.cache import cache_root, fetch, locked
+from wildsplat_sdk.models.hub import HubFile, download
+from wildsplat_sdk.progress import Progress, silent
+
+WEIGHTS = "model.safetensors"
+
+
+def load_network(model: str | OnePassConfig, weights: str | Path | None = None) -> OnePass:
+    """A public model in float32, from a file or its folder, or else from the hub.
+
+    A configuration without `weights` gives an untrained network, the same each time.
+    """
+    config = published(model).config if isinstance(model, str) else model
+    if weights is None:
+        if not isinstance(model, str):
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(0)
+                return OnePass(config).eval()
+        weights = download_weights(model)
+    path = Path(weights) / WEIGHTS if Path(weights).is_dir() else Path(weights)
+    try:
+        with safe_open(path, "pt") as file:
+            return build_network(config, file.keys(), file.get_tensor, str(path))
+    except (OSError, SafetensorError) as error:
+        raise WildSplatError(
+            f"Cannot read {path} ({error}). Give the model's published {WEIGHTS}."
+        ) from error
+
+
+def build_network(
+    config: OnePassConfig, names: Collection[str], read: Callable[[str], Tensor], source: str
+) -> OnePass:
+    """Tensors are read one at a time, and become the parameters without a copy."""
+    with torch.device("meta"):
+        network = OnePass(config)
+    # DA3's nested files hold a da3-giant one level down.
+    present = {
+        name.replace("model.da3.", "model."): name for name in names if not is_discarded(name)
+    }
+    empty = network.state_dict()
+    wanted = {published_name(parameter, config): parameter for parameter in empty}
+    check_names(source, wanted, present)
+    state = {}
+    for name, parameter in wanted.items():
+        tensor, shape = read(present[name]), empty[parameter].shape
+        if not tensor.is_floating_point() or _long_axes(tensor.shape) != _long_axes(shape):
+            raise WildSplatError(
+                f"{source} is for another network. Its {name} is {tensor.dtype} "
+                f"{list(tensor.shape)}, where floats of shape {list(shape)} belong."
+            )
+        state[parameter] = tensor.float().view(shape)
+    network.load_state_dict(state, assign=True)
+    return network.eval()
+
+
+def download_weights(name: str, progress: Progress = silent) -> Path:
+    """The cached file of a public model, downloaded if need be."""
+    model = published(name)
+    source = HubFile(model.repository, "main", WEIGHTS, model.size)
+    target = cache_root() / "checkpoints" / f"{name}.safetensors"
+    with locked(target.parent):
+        if model.sha256:
+            fetch(source, model.sha256, target, progress)
+        elif not target.is_file():
+            with replacing(target) as scratch:
+                download(source, scratch, progress)
+    return target
+
+
+def _long_axes(shape: torch.Size) -> list[int]:
+    """Files differ in their axes of size 1, as between a 1x1 convolution and a linear layer."""
+    return [size for size in shape if size != 1]
