@@ -11,6 +11,7 @@ void remove_transients(const Workshop& shop, View& view) {
     const Map confirmed = blurred(view.confidence, 2);
     for (int i = 0; i < half.area(); ++i) transient[i] *= std::max(0.f, 1 - 2 * confirmed[i]);
   }
+  for (int64_t i = 0; i < view.masked.size(); ++i) transient[i] += view.masked[i];
   Map presence = blurred(transient, 2);
   for (float& value : presence) value = std::clamp(1.5f - 5 * value, 0.f, 1.f);
 

@@ -73,7 +73,8 @@ Cells cells_of(const View& view, const std::optional<Plane>& apron) {
     cells.on_apron.push_back(ground && std::abs(floor[i] / view.inverse_depth[i] - 1) < 0.1f);
     const bool smeared = cells.on_apron[i] && (tangent > kSmearedGround || !apron->measured);
 
-    cells.trust[i] = cells.solid[i] == 0 || draped || smeared
+    const bool masked = !view.masked.empty() && view.masked[i] > 0;
+    cells.trust[i] = cells.solid[i] == 0 || draped || smeared || masked
                          ? 0
                          : (kGuessTrust + confidence[i]) * (0.01f + presence[i]) * feather(u, v);
   });

@@ -45,6 +45,10 @@ inline void append(Surfels& surfels, const Surfels& more) {
   surfels.insert(surfels.end(), more.begin(), more.end());
 }
 
+// The backdrop, merged to its share of a `budget` that also holds this many `surfaces`.
+Surfels backdrop_within(const Workshop& shop, Surfels backdrop, int64_t surfaces, int64_t budget,
+                        const Layout& layout);
+
 // Both sets together. Where they exceed `budget`, neighbours are merged in voxels that grow with
 // their distance from the scene, and the backdrop gives way first.
 Surfels within_budget(const Workshop& shop, Surfels surfaces, Surfels backdrop, int64_t budget,

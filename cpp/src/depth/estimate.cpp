@@ -1,7 +1,5 @@
 #include "depth/estimate.h"
 
-#include <Eigen/Geometry>
-
 #include "core/quantile.h"
 #include "depth/completion.h"
 #include "depth/token_points.h"
@@ -16,7 +14,6 @@ constexpr float kClearScore = 0.25f, kStrongScore = 0.3f;
 // The share of its surfaces that a view must match strongly, relative to what the others manage.
 constexpr float kLeastSupport = 0.33f;
 constexpr float kAboveChance = 0.075f;  // with wrong cameras the best view confirms about 0.05
-constexpr float kFarAway = 100;         // in distances of the scene
 
 Error no_agreement() {
   return Error(
@@ -84,17 +81,9 @@ class Estimator {
       drop(views_, pyramids_, points_, evidence_);
     }
     if (views_.size() < 2) throw no_agreement();
-    std::vector<float> depths, coordinates[3];
-    for (size_t i = 0; i < views_.size(); ++i) {
+    for (size_t i = 0; i < views_.size(); ++i)
       views_[i].neighbours = choose_neighbours(views_, int(i), points_[i]);
-      for (const Sight& seen : known_points(evidence_[i], 1)) {
-        depths.push_back(1 / seen.inverse_depth);
-        const Vector3f point = views_[i].camera.point(seen);
-        for (int axis = 0; axis < 3; ++axis) coordinates[axis].push_back(point[axis]);
-      }
-    }
-    layout_.distance = quantile(depths, 0.5f);
-    for (int axis = 0; axis < 3; ++axis) layout_.centre[axis] = quantile(coordinates[axis], 0.5f);
+    layout_ = extent_of(views_, evidence_);
     fit_plane();
   }
 
@@ -150,8 +139,7 @@ class Estimator {
     for (size_t i = 0; i < views_.size(); ++i)
       best = std::max(best, confirmed_share(views_[i], evidence_[i]));
     if (best < kAboveChance) throw no_agreement();
-    if (layout_.ground)
-      layout_.ground = with_headroom(*layout_.ground, views_, layout_.centre, layout_.distance);
+    finish_layout(layout_, views_);
     complete(shop_, views_, evidence_, layout_.ground);
     each_view([&](int i) {
       View& view = views_[i];
@@ -162,12 +150,6 @@ class Estimator {
       view.slopes = resized(view.slopes, half);
       for (float& slope : view.slopes) slope *= shrink;
     });
-
-    const Vector3f down = layout_.ground ? layout_.ground->down : estimate_down(views_);
-    layout_.axes << down.unitOrthogonal(), down.cross(down.unitOrthogonal()), down;
-    layout_.radius = kFarAway * layout_.distance;
-    for (const View& view : views_)
-      layout_.radius = std::max(layout_.radius, 10 * (view.camera.centre - layout_.centre).norm());
     return layout_;
   }
 

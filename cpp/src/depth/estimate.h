@@ -1,17 +1,8 @@
 #pragma once
 
-#include "depth/ground.h"
+#include "depth/layout.h"
 
 namespace wildsplat {
-
-// The layout that the views turned out to share.
-struct Layout {
-  std::optional<Plane> ground;
-  Matrix3f axes;    // columns: two level directions, then down
-  Vector3f centre;  // of what the photos show
-  float distance;   // its typical depth
-  float radius;     // far beyond the scene and its cameras
-};
 
 // The optional passes of refinement.
 struct Effort {

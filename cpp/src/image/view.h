@@ -24,6 +24,7 @@ struct View {
   Map image;            // [3, size]
   Array<float> tokens;  // [rows, columns, width]
   Map classes;          // [4, size] probabilities
+  Map masked;  // empty, or at half the working size: 1 where the caller wants the photo ignored
 
   // Set by estimate_depth, at half the working size.
   std::vector<int> neighbours;  // the views that overlap it most

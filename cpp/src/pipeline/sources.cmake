@@ -1,10 +1,10 @@
 target_sources(wildsplat PRIVATE
   src/image/resample.cpp src/image/view.cpp
   src/depth/cross_check.cpp src/depth/estimate.cpp src/depth/completion.cpp src/depth/ground.cpp src/depth/sources.cpp
-  src/depth/stereo.cpp src/depth/token_points.cpp
+  src/depth/layout.cpp src/depth/stereo.cpp src/depth/token_points.cpp
   src/appearance/harmonise.cpp src/appearance/patches.cpp src/appearance/restyle.cpp
   src/appearance/transients.cpp
   src/building/apron.cpp src/building/canvas.cpp src/building/cells.cpp src/building/content.cpp
   src/building/dome.cpp src/building/fusion.cpp
-  src/building/surfels.cpp
+  src/building/surfels.cpp src/building/voxels.cpp
   src/pipeline/local_frame.cpp src/pipeline/reconstructor.cpp src/pipeline/upright.cpp)
