@@ -9,9 +9,9 @@ from torch import Tensor
 
 from wildsplat_export.checkpoint import check_names
 from wildsplat_export.one_pass.config import OnePassConfig
+from wildsplat_export.one_pass.file_layout import is_discarded, published_name, swap_layout
 from wildsplat_export.one_pass.network import OnePass
 from wildsplat_export.one_pass.published import published
-from wildsplat_export.one_pass.tensor_names import is_discarded, published_name
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import replacing
 from wildsplat_sdk.models.cache import cache_root, fetch, locked
@@ -46,7 +46,7 @@ def load_network(model: str | OnePassConfig, weights: str | Path | None = None) 
 def build_network(
     config: OnePassConfig, names: Collection[str], read: Callable[[str], Tensor], source: str
 ) -> OnePass:
-    """Tensors are read one at a time, and become the parameters without a copy."""
+    """Tensors are read one at a time and become the parameters, so memory holds them once."""
     with torch.device("meta"):
         network = OnePass(config)
     # DA3's nested files hold a da3-giant one level down.
@@ -64,7 +64,7 @@ def build_network(
                 f"{source} is for another network. Its {name} is {tensor.dtype} "
                 f"{list(tensor.shape)}, where floats of shape {list(shape)} belong."
             )
-        state[parameter] = tensor.float().view(shape)
+        state[parameter] = swap_layout(parameter, tensor.float().view(shape), config)
     network.load_state_dict(state, assign=True)
     return network.eval()
 

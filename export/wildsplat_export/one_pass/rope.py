@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.onnx.ops import rotary_embedding
 
 BASE = 100.0
 
@@ -19,13 +20,24 @@ def grid_positions(rows: int, columns: int, special: int, device: torch.device) 
 
 
 class Rope:
-    """Half of a head turns with the row, and half with the column."""
+    """Turns channel j of a head with channel j + size / 2, as ONNX's RotaryEmbedding does.
+
+    The first half of the pairs turn with the row, and the others with the column.
+    """
 
     def __init__(self, positions: Tensor, head_size: int) -> None:
-        angles = positions[:, None, :, None] * frequencies(head_size // 4, positions.device)
+        angles = (positions[..., None] * frequencies(head_size // 4, positions.device)).flatten(1)
         self.cos, self.sin = angles.cos(), angles.sin()
 
     def __call__(self, heads: Tensor) -> Tensor:
-        a, b = heads.unflatten(-1, (2, 2, -1)).unbind(-2)
-        turned = [a * self.cos - b * self.sin, b * self.cos + a * self.sin]
-        return torch.stack(turned, dim=-2).flatten(-3)
+        if torch.onnx.is_in_onnx_export():
+            cos, sin = (table.expand(heads.shape[0], -1, -1) for table in (self.cos, self.sin))
+            turned = rotary_embedding(heads.flatten(2), cos, sin, num_heads=heads.shape[2])
+            return turned.view_as(heads)
+        cos, sin, (a, b) = self.cos[:, None], self.sin[:, None], heads.chunk(2, dim=-1)
+        return torch.cat([a * cos - b * sin, b * cos + a * sin], dim=-1)
+
+
+def swap_pairing(channels: Tensor, head_size: int) -> Tensor:
+    """Reorder axis 0 between `Rope`'s layout and the published one, which pairs in each half."""
+    return channels.unflatten(0, (-1, 2, 2, head_size // 4)).transpose(1, 2).flatten(0, 3)

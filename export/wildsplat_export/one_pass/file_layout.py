@@ -1,8 +1,12 @@
-"""Where the published files keep each of the network's parameters."""
+"""Where and how the published files keep each of the network's parameters."""
 
 import re
 
+import torch
+from torch import Tensor
+
 from wildsplat_export.one_pass.config import OnePassConfig
+from wildsplat_export.one_pass.rope import swap_pairing
 
 _PREFIXES = {
     "da3": {
@@ -57,3 +61,11 @@ def published_name(parameter: str, config: OnePassConfig) -> str:
         if name.startswith(ours):
             name = theirs + name.removeprefix(ours)
     return _ROOTS[config.family] + name
+
+
+def swap_layout(parameter: str, tensor: Tensor, config: OnePassConfig) -> Tensor:
+    """From the file's order of query and key channels to ours, or back."""
+    if not re.match(r"trunk\.blocks\.\d+\.attn\.(qkv|q_norm|k_norm)\.", parameter):
+        return tensor
+    turned, values = tensor[: 2 * config.width], tensor[2 * config.width :]
+    return torch.cat([swap_pairing(turned, config.width // config.heads), values])
