@@ -38,5 +38,6 @@ def _plugged(name: str, summary: str) -> tuple[str, str, AddOptions]:
 
 PLUGGED = [
     _plugged("export", "Write a model folder, at a chosen precision."),
+    _plugged("evaluate", "Score a model on held-out photos."),
     _plugged("train", "Train a model from a TOML config, or resume."),
 ]

@@ -1,0 +1,1 @@
+"""Scoring any model by the paper's protocol. `protocol.evaluate` is the way in."""
