@@ -6,7 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wildsplat_export.dinov2 import NORM_EPS, Attention, Mlp
+from wildsplat_export.dinov2 import Attention, Mlp
+
+NORM_EPS = 1e-6
 
 
 @dataclass(frozen=True)
