@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import onnx_ir as ir
 import torch
 from torch import Tensor, nn
 
@@ -32,6 +33,9 @@ class GraphSpec:
     tolerance: float = 1e-3  # the norm of an output's error, over the norm of the output
     external: Mapping[str, Checkpoint] = field(default_factory=dict)  # by submodule
     int8: tuple[str, ...] = ()  # parts of `external` submodules, whose linear layers to quantise
+    exact: tuple[str, ...] = ()  # submodules that stay in FP32 at every precision, at any depth
+    defaults: Mapping[str, Tensor] = field(default_factory=dict)  # inputs that may be left out
+    rewrite: Callable[[ir.Model], None] | None = None  # of the optimised FP32 graph
 
     def inputs(self, variant: int) -> dict[str, Tensor]:
         with torch.random.fork_rng(devices=[]):

@@ -60,7 +60,7 @@ def _write_engine(folder: Path, spec: GraphSpec) -> dict[str, Any]:
         },
         "inputs": {name: _describe_input(spec, name, tensor) for name, tensor in inputs.items()},
         "outputs": spec.outputs,
-    }
+    } | ({"only_on": "cpu"} if spec.int8 else {})
 
 
 def _describe_input(spec: GraphSpec, name: str, example: Tensor) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def _describe_input(spec: GraphSpec, name: str, example: Tensor) -> dict[str, An
     return {
         "type": example.numpy().dtype.name,
         "shape": [axes[i].name if i in axes else size for i, size in enumerate(example.shape)],
-    }
+    } | ({"optional": True} if name in spec.defaults else {})
 
 
 def _write(path: Path, content: bytes) -> dict[str, Any]:

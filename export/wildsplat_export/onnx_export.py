@@ -42,6 +42,12 @@ def export_graph(spec: GraphSpec, module: nn.Module) -> bytes:
             value.const_value = None
             model.graph.inputs.append(value)
     optimizer.optimize_ir(model)
+    for value in model.graph.inputs:
+        if value.name in spec.defaults:
+            value.const_value = ir.tensor(spec.defaults[value.name].numpy(), name=value.name)
+            model.graph.register_initializer(value)
+    if spec.rewrite:
+        spec.rewrite(model)
     use_cpu_kernels(model, spec.int8)
     _bind_external(model.graph, spec.external)
     _strip(model)

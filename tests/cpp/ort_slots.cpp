@@ -31,3 +31,6 @@ static_assert(ort::kFloat32 == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT);
 static_assert(ort::kUint8 == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8);
 static_assert(ort::kInt32 == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32);
 static_assert(ort::kInt64 == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64);
+static_assert(ort::kDeviceAllocator == OrtDeviceAllocator);
+static_assert(ort::kDefaultMemory == OrtMemTypeDefault);
+static_assert(ort::kDefaultDeviceMemory == OrtDeviceMemoryType_DEFAULT);

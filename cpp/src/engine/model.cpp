@@ -5,8 +5,10 @@
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
+#include "engine/gpu.h"
 #include "engine/model_file.h"
 #include "engine/ort_engine.h"
+#include "engine/plans.h"
 #include "engine/self_test.h"
 #include "engine/sha256.h"
 #include "engine/signature.h"
@@ -19,8 +21,8 @@ using std::filesystem::path;
 
 constexpr int kFormatVersion = 1;
 
-Json read_manifest(const path& folder) {
-  Json manifest = Json::parse(ModelFile(folder, "manifest.json").view());
+Json read_manifest(const ModelFile& file) {
+  Json manifest = Json::parse(file.view());
   if (const int version = manifest.at("format_version"); version != kFormatVersion) {
     throw Error("Its format version is ", version, ", and this library reads version ",
                 kFormatVersion, ". ",
@@ -44,7 +46,8 @@ Signature read_signature(const Json& entry) {
     signature.axes[name] = {range.at("min"), range.at("max"), range.at("step")};
   }
   for (const auto& [name, input] : entry.at("inputs").items()) {
-    auto& [type, shape] = signature.inputs[name];
+    auto& [type, shape, optional] = signature.inputs[name];
+    optional = input.value("optional", false);
     type = input.at("type");
     for (const Json& axis : input.at("shape")) {
       axis.is_string() ? shape.emplace_back(axis.get<std::string>())
@@ -54,15 +57,51 @@ Signature read_signature(const Json& entry) {
   return signature;
 }
 
+// ONNX Runtime would quietly run the CPU's own INT8 operators on the CPU.
+void check_device(const std::string& name, const Json& entry, const ModelOptions& options) {
+  const std::string only_on = entry.value("only_on", "");
+  if (only_on == "cpu" && options.gpu) {
+    throw Error("Its ", name, " engine uses INT8 operators that only a CPU has. Use the CPU, or ",
+                "export the model in another precision.");
+  }
+  if (only_on == "gpu" && !options.gpu) {
+    throw Error("Its ", name, " engine is in BF16, which ONNX Runtime cannot run on a CPU. Use a ",
+                "GPU, or export the model in another precision.");
+  }
+}
+
 std::unique_ptr<Engine> load_engine(const path& folder, const std::string& name, const Json& entry,
                                     const ModelOptions& options) {
-  std::vector<ModelFile> files = {read_checked(folder, entry.at("graph"))};
-  for (const Json& data : entry.at("data")) files.push_back(read_checked(folder, data));
+  const path& home = options.backend == Backend::kTensorRt ? options.plans : folder;
+  std::vector<ModelFile> files = {read_checked(home, entry.at("graph"))};
+  for (const Json& data : entry.at("data")) files.push_back(read_checked(home, data));
   auto engine = with_signature(name, read_signature(entry),
-                               make_ort_engine(files, entry.at("outputs"), options));
+                               make_ort_engine(files, entry.at("outputs"), options,
+                                               !options.gpu && entry.value("arena", false)));
   const Json& self_test = entry.at("self_test");
   run_self_test(*engine, read_checked(folder, self_test), self_test.at("tolerance"));
   return engine;
+}
+
+Engines load_engines(const path& folder, const ModelFile& manifest, Json entries,
+                     ModelOptions options) {
+  for (const auto& [name, entry] : entries.items()) check_device(name, entry, options);
+  Json plans = Json::object();
+  if (options.backend == Backend::kTensorRt) {
+    if (options.plans.empty()) options.plans = folder / "tensorrt";
+    plans = read_plans(options.plans, manifest, options);
+  } else if (options.gpu) {
+    compute_capability(*options.gpu);
+  }
+  const ModelOptions on_cpu{options.onnxruntime, options.threads};
+  Engines engines;
+  for (const auto& [name, entry] : entries.items()) {
+    // A plan is null where TensorRT lacks one of the graph's operators.
+    const Json plan = options.backend == Backend::kTensorRt ? plans.at(name) : Json::object();
+    if (!plan.is_null()) entry.update(plan);
+    engines[name] = load_engine(folder, name, entry, plan.is_null() ? on_cpu : options);
+  }
+  return engines;
 }
 
 std::optional<OnePass> checked(std::optional<OnePass> one_pass) {
@@ -74,16 +113,17 @@ std::optional<OnePass> checked(std::optional<OnePass> one_pass) {
 
 }  // namespace
 
-Model::Model(const path& folder, const ModelOptions& options) try {
-  const Json manifest = read_manifest(folder);
+Model::Model(const path& folder, const ModelOptions& options) try : gpu_(options.gpu) {
+  const ModelFile file(folder, "manifest.json");
+  const Json manifest = read_manifest(file);
   name_ = manifest.at("name");
   licence_ = manifest.at("licence");
   if (const auto entry = manifest.find("one_pass"); entry != manifest.end()) {
     one_pass_ = checked(OnePass{entry->at("area"), entry->at("bytes_per_pixel")});
   }
-  for (const auto& [name, entry] : manifest.at("engines").items()) {
-    engines_[name] = load_engine(folder, name, entry, options);
-  }
+  Json entries = manifest.at("engines");
+  if (one_pass_ && entries.contains("geometry")) entries["geometry"]["arena"] = true;
+  engines_ = load_engines(folder, file, std::move(entries), options);
 #ifdef __GLIBC__
   malloc_trim(0);  // loading makes and frees several copies of the weights, which glibc would keep
 #endif
@@ -95,11 +135,12 @@ Model::Model(const path& folder, const ModelOptions& options) try {
 }
 
 Model::Model(std::string name, std::string licence, Engines engines,
-             std::optional<OnePass> one_pass)
+             std::optional<OnePass> one_pass, std::optional<int> gpu)
     : name_(std::move(name)),
       licence_(std::move(licence)),
       engines_(std::move(engines)),
-      one_pass_(checked(one_pass)) {
+      one_pass_(checked(one_pass)),
+      gpu_(gpu) {
   for (const auto& [key, engine] : engines_) {
     if (!engine) throw Error("The '", key, "' engine is empty. Give an engine, or leave it out.");
   }
@@ -108,6 +149,14 @@ Model::Model(std::string name, std::string licence, Engines engines,
 const Engine& Model::engine(const std::string& name) const {
   if (const auto found = engines_.find(name); found != engines_.end()) return *found->second;
   throw Error("The model '", name_, "' has no '", name, "' engine. Use a model that has one.");
+}
+
+std::shared_ptr<const Engine> checked_engine(const std::string& name, const std::string& entry,
+                                             std::shared_ptr<const Engine> backend) try {
+  return with_signature(name, read_signature(Json::parse(entry)), std::move(backend));
+} catch (const Json::exception& error) {
+  throw Error("The inputs of the ", name,
+              " engine are not described as in a manifest: ", error.what());
 }
 
 }  // namespace wildsplat

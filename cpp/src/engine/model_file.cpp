@@ -11,11 +11,10 @@
 namespace wildsplat {
 
 ModelFile::ModelFile(const std::filesystem::path& folder, std::string file_name)
-    : name(std::move(file_name)) {
+    : name(std::move(file_name)), path(folder / name) {
   if (std::filesystem::path(name).has_parent_path()) {
     throw Error("The manifest names '", name, "', but may name only files beside itself.");
   }
-  const auto path = folder / name;
   std::error_code error;
   size = std::filesystem::file_size(path, error);  // fails on all but a regular file
   if (!error && size > 0) {

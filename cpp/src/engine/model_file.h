@@ -15,6 +15,7 @@ struct ModelFile {
   std::string_view view() const { return {bytes.get(), size}; }
 
   std::string name;
+  std::filesystem::path path;
   std::shared_ptr<char> bytes;
   size_t size = 0;
 };

@@ -40,8 +40,8 @@ Api start(void* const* table) {
 #undef WILDSPLAT_FILL
   api.environment = api.get<OrtEnv*>(api.CreateEnv, kLogFatal, "wildsplat");
   api.check(api.DisableTelemetryEvents(api.environment));
-  api.host_memory = api.get<const OrtMemoryInfo*>(
-      api.AllocatorGetInfo, api.get<OrtAllocator*>(api.GetAllocatorWithDefaultOptions));
+  api.allocator = api.get<OrtAllocator*>(api.GetAllocatorWithDefaultOptions);
+  api.host_memory = api.get<const OrtMemoryInfo*>(api.AllocatorGetInfo, api.allocator);
   return api;
 }
 

@@ -1,113 +1,132 @@
 #include "engine/ort_engine.h"
 
-#include <unistd.h>
-
-#include "engine/ort_api.h"
+#include "engine/ort_providers.h"
+#include "engine/ort_session.h"
 #include "engine/tensor_types.h"
-#include "wildsplat/thread_pool.h"
 
 namespace wildsplat {
 namespace {
 
 using ort::Owned;
+using Values = std::vector<Owned<OrtValue>>;
 
-Owned<OrtSession> create_session(const ort::Api& api, const std::vector<ModelFile>& files,
-                                 int threads) {
-  const auto options = api.create(api.ReleaseSessionOptions, api.CreateSessionOptions);
-  api.check(api.SetSessionLogSeverityLevel(options.get(), ort::kLogFatal));
-  // Calls made at once share this pool, and each caller works too. Idle workers sleep.
-  api.check(api.SetIntraOpNumThreads(options.get(), resolve_threads(threads)));
-  api.check(api.AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
-  // Either would hold each engine's peak memory for as long as the model lives.
-  api.check(api.DisableCpuMemArena(options.get()));
-  api.check(api.DisableMemPattern(options.get()));
+struct GpuStorage final : DeviceArray::Storage {
+  GpuStorage(std::shared_ptr<const ort::Session> maker, Owned<OrtValue> held, void* start, int id)
+      : session(std::move(maker)),
+        value(std::move(held)),
+        data(static_cast<float*>(start)),
+        gpu(id) {}
 
-  // Given any file in memory, ONNX Runtime looks for external data nowhere else. So the graph is
-  // listed too, and the list is never empty.
-  std::vector<const char*> names;
-  std::vector<char*> contents;
-  std::vector<size_t> sizes;
-  for (const ModelFile& file : files) {
-    names.push_back(file.name.c_str());
-    contents.push_back(file.bytes.get());
-    sizes.push_back(file.size);
-  }
-  api.check(api.AddExternalInitializersFromFilesInMemory(
-      options.get(), names.data(), contents.data(), sizes.data(), files.size()));
-  return api.create(api.ReleaseSession, api.CreateSessionFromArray, api.environment, contents[0],
-                    sizes[0], options.get());
-}
+  const std::shared_ptr<const ort::Session> session;  // its allocator must outlive the value
+  const Owned<OrtValue> value;
+  float* const data;
+  const int gpu;
+};
 
 class OrtEngine final : public Engine {
  public:
   OrtEngine(const std::vector<ModelFile>& files, std::vector<std::string> outputs,
-            const ModelOptions& options)
-      : api_(ort::Api::load(options.onnxruntime)),
-        session_(create_session(api_, files, options.threads)),
-        outputs_(std::move(outputs)) {}
+            const ModelOptions& options, bool arena)
+      : session_(std::make_shared<ort::Session>(files, options, arena)),
+        arena_(arena),
+        api_(session_->api),
+        outputs_(std::move(outputs)),
+        gpu_(options.gpu),
+        gpu_memory_(gpu_ ? ort::gpu_memory(api_, *gpu_) : Owned<OrtMemoryInfo>(nullptr, nullptr)) {}
 
-  ~OrtEngine() override {
-    // A forked child would wait for ever for threads that it does not have.
-    if (getpid() != process_) static_cast<void>(session_.release());
-  }
+  Tensors run(const Tensors& inputs) const override { return run_with(inputs, {}); }
 
-  Tensors run(const Tensors& inputs) const override {
-    std::vector<Owned<OrtValue>> lent;
-    std::vector<const OrtValue*> values;
-    std::vector<const char*> input_names, output_names;
-    for (const auto& [name, tensor] : inputs) {
-      input_names.push_back(name.c_str());
-      values.push_back(lent.emplace_back(lend(tensor)).get());
+  Tensors run_with(const Tensors& inputs, const RunOptions& options) const override {
+    const auto control = api_.create(api_.ReleaseRunOptions, api_.CreateRunOptions);
+    if (arena_) {
+      api_.check(
+          api_.AddRunConfigEntry(control.get(), "memory.enable_memory_arena_shrinkage", "cpu:0"));
     }
-    for (const std::string& name : outputs_) output_names.push_back(name.c_str());
-
-    std::vector<OrtValue*> results(outputs_.size());
-    OrtStatus* status =
-        api_.Run(session_.get(), nullptr, input_names.data(), values.data(), values.size(),
-                 output_names.data(), results.size(), results.data());
-    std::vector<Owned<OrtValue>> owned;
-    for (OrtValue* result : results) owned.emplace_back(result, api_.ReleaseValue);
-    api_.check(status);
+    const std::stop_callback stopper(
+        options.stop, [&] { api_.ReleaseStatus(api_.RunOptionsSetTerminate(control.get())); });
+    const auto binding = api_.create(api_.ReleaseIoBinding, api_.CreateIoBinding, session_->get());
+    for (const auto& [name, tensor] : inputs) {
+      api_.check(api_.BindInput(binding.get(), name.c_str(), lend(tensor).get()));
+    }
+    const auto kept = [&](const std::string& name) { return gpu_ && options.keep.contains(name); };
+    for (const std::string& name : outputs_) {
+      api_.check(api_.BindOutputToDevice(binding.get(), name.c_str(),
+                                         kept(name) ? gpu_memory_.get() : api_.host_memory));
+    }
+    // Binding a host array only starts its copy to the GPU.
+    if (gpu_) api_.check(api_.SynchronizeBoundInputs(binding.get()));
+    api_.check(api_.RunWithBinding(session_->get(), control.get(), binding.get()));
 
     Tensors outputs;
-    for (size_t i = 0; i < owned.size(); ++i) outputs[outputs_[i]] = adopt(std::move(owned[i]));
+    Values values = results(binding.get());
+    for (size_t i = 0; i < values.size(); ++i) {
+      outputs[outputs_[i]] = adopt(std::move(values[i]), kept(outputs_[i]));
+    }
     return outputs;
   }
 
  private:
+  template <typename T>
+  std::pair<const OrtMemoryInfo*, void*> place_of(Array<T> array) const {
+    return {api_.host_memory, array.data()};
+  }
+
+  std::pair<const OrtMemoryInfo*, void*> place_of(const DeviceArray& array) const {
+    const auto* storage = dynamic_cast<const GpuStorage*>(array.storage());
+    if (!storage || storage->gpu != gpu_) throw foreign_device_array();
+    return {gpu_memory_.get(), storage->data + array.offset()};
+  }
+
   Owned<OrtValue> lend(const Tensor& tensor) const {
     const TensorType& type = type_of(tensor);
     return std::visit(
-        [&](auto array) {
-          return api_.create(api_.ReleaseValue, api_.CreateTensorWithDataAsOrtValue,
-                             api_.host_memory, array.data(), array.size() * type.bytes,
-                             array.shape().data(), array.shape().size(), type.onnx);
+        [&](const auto& array) {
+          const auto [memory, data] = place_of(array);
+          return api_.create(api_.ReleaseValue, api_.CreateTensorWithDataAsOrtValue, memory, data,
+                             array.size() * type.bytes, array.shape().data(), array.shape().size(),
+                             type.onnx);
         },
         tensor);
   }
 
-  Tensor adopt(Owned<OrtValue> value) const {
+  Values results(const OrtIoBinding* binding) const {
+    OrtValue** list = nullptr;
+    const auto count = api_.get<size_t>(api_.GetBoundOutputValues, binding, api_.allocator, &list);
+    Values values;
+    for (size_t i = 0; i < count; ++i) values.emplace_back(list[i], api_.ReleaseValue);
+    api_.check(api_.AllocatorFree(api_.allocator, list));
+    return values;
+  }
+
+  Tensor adopt(Owned<OrtValue> value, bool on_gpu) const {
     const auto info =
         api_.create(api_.ReleaseTensorTypeAndShapeInfo, api_.GetTensorTypeAndShape, value.get());
     Shape shape(api_.get<size_t>(api_.GetDimensionsCount, info.get()));
     api_.check(api_.GetDimensions(info.get(), shape.data(), shape.size()));
     void* data = api_.get<void*>(api_.GetTensorMutableData, value.get());
-    return type_with(&TensorType::onnx, api_.get<int>(api_.GetTensorElementType, info.get()))
-        .view(std::move(shape), data, std::move(value));
+    const int type = api_.get<int>(api_.GetTensorElementType, info.get());
+    if (!on_gpu) {
+      return type_with(&TensorType::onnx, type).view(std::move(shape), data, std::move(value));
+    }
+    if (type != ort::kFloat32) throw Error("Only float32 outputs can be kept on the GPU.");
+    return DeviceArray(std::move(shape),
+                       std::make_shared<GpuStorage>(session_, std::move(value), data, *gpu_));
   }
 
+  const std::shared_ptr<const ort::Session> session_;
+  const bool arena_;
   const ort::Api& api_;
-  const pid_t process_ = getpid();
-  Owned<OrtSession> session_;
   const std::vector<std::string> outputs_;
+  const std::optional<int> gpu_;
+  const Owned<OrtMemoryInfo> gpu_memory_;
 };
 
 }  // namespace
 
 std::unique_ptr<Engine> make_ort_engine(const std::vector<ModelFile>& files,
                                         std::vector<std::string> outputs,
-                                        const ModelOptions& options) {
-  return std::make_unique<OrtEngine>(files, std::move(outputs), options);
+                                        const ModelOptions& options, bool arena) {
+  return std::make_unique<OrtEngine>(files, std::move(outputs), options, arena);
 }
 
 }  // namespace wildsplat

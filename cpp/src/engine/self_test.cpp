@@ -57,14 +57,16 @@ void run_self_test(const Engine& engine, const ModelFile& stored, double toleran
   const Tensors outputs = engine.run(read_tensors(stored, "input/"));
   for (const auto& entry : read_tensors(stored, "output/")) {
     const double error = std::visit(
-        [&]<typename T>(const Array<T>& expected) {
-          return relative_error(outputs.get<T>(entry.first), expected);
+        [&]<typename Stored>(const Stored&) {
+          using T = Stored::value_type;
+          return relative_error(outputs.get<T>(entry.first), std::get<Array<T>>(entry.second));
         },
         entry.second);
     if (!(error <= tolerance)) {
-      throw Error("The self-test in ", stored.name, " failed: '", entry.first, "' is off by ",
-                  error, ", and the limit is ", tolerance,
-                  ". Try another version of ONNX Runtime, or export the model again.");
+      throw Error(
+          "The self-test in ", stored.name, " failed: '", entry.first, "' is off by ", error,
+          ", and the limit is ", tolerance,
+          ". It gives wrong answers here. Try another precision, backend or runtime version.");
     }
   }
 }

@@ -8,15 +8,18 @@ namespace {
 
 class CheckedEngine final : public Engine {
  public:
-  CheckedEngine(std::string name, Signature signature, std::unique_ptr<Engine> backend)
+  CheckedEngine(std::string name, Signature signature, std::shared_ptr<const Engine> backend)
       : name_(std::move(name)), signature_(std::move(signature)), backend_(std::move(backend)) {}
 
-  Tensors run(const Tensors& inputs) const override {
+  Tensors run(const Tensors& inputs) const override { return run_with(inputs, {}); }
+
+  Tensors run_with(const Tensors& inputs, const RunOptions& options) const override {
     for (const auto& [input, tensor] : inputs) {
       if (!signature_.inputs.contains(input)) refuse(input, "is unknown. Leave it out");
     }
     std::map<std::string, int64_t> sizes;
     for (const auto& [input, wanted] : signature_.inputs) {
+      if (wanted.optional && !inputs.contains(input)) continue;
       if (!inputs.contains(input)) refuse(input, "is missing");
       const Tensor& given = inputs.at(input);
       if (type_of(given).name != wanted.type) {
@@ -24,7 +27,7 @@ class CheckedEngine final : public Engine {
       }
       check_shape(input, shape_of(given), wanted.shape, sizes);
     }
-    return backend_->run(inputs);
+    return backend_->run_with(inputs, options);
   }
 
  private:
@@ -58,13 +61,13 @@ class CheckedEngine final : public Engine {
 
   const std::string name_;
   const Signature signature_;
-  const std::unique_ptr<Engine> backend_;
+  const std::shared_ptr<const Engine> backend_;
 };
 
 }  // namespace
 
 std::unique_ptr<Engine> with_signature(std::string name, Signature signature,
-                                       std::unique_ptr<Engine> backend) {
+                                       std::shared_ptr<const Engine> backend) {
   for (const auto& [input, wanted] : signature.inputs) {
     for (const auto& size : wanted.shape) {
       const auto* axis = std::get_if<std::string>(&size);

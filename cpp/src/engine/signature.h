@@ -16,6 +16,7 @@ struct Signature {
   struct Input {
     std::string type;
     std::vector<Axis> shape;
+    bool optional = false;  // the graph has a default
   };
 
   std::map<std::string, Input> inputs;
@@ -24,6 +25,6 @@ struct Signature {
 
 // An engine that refuses what `signature` does not allow, and hands the rest to `backend`.
 std::unique_ptr<Engine> with_signature(std::string name, Signature signature,
-                                       std::unique_ptr<Engine> backend);
+                                       std::shared_ptr<const Engine> backend);
 
 }  // namespace wildsplat

@@ -21,14 +21,15 @@ Tensor view_as(Shape shape, void* data, std::shared_ptr<void> owner) {
   return Array<T>(std::move(shape), static_cast<T*>(data), std::move(owner));
 }
 
-// In the order of Tensor's alternatives.
-inline constexpr TensorType kTensorTypes[std::variant_size_v<Tensor>] = {
-    {"float32", "F32", ort::kFloat32, 4, view_as<float>},
-    {"int64", "I64", ort::kInt64, 8, view_as<int64_t>},
-    {"int32", "I32", ort::kInt32, 4, view_as<int32_t>},
-    {"uint8", "U8", ort::kUint8, 1, view_as<uint8_t>}};
+// In the order of Tensor's host alternatives.
+inline constexpr TensorType kTensorTypes[] = {{"float32", "F32", ort::kFloat32, 4, view_as<float>},
+                                              {"int64", "I64", ort::kInt64, 8, view_as<int64_t>},
+                                              {"int32", "I32", ort::kInt32, 4, view_as<int32_t>},
+                                              {"uint8", "U8", ort::kUint8, 1, view_as<uint8_t>}};
 
-inline const TensorType& type_of(const Tensor& tensor) { return kTensorTypes[tensor.index()]; }
+inline const TensorType& type_of(const Tensor& tensor) {
+  return kTensorTypes[std::holds_alternative<DeviceArray>(tensor) ? 0 : tensor.index()];
+}
 
 template <typename Field, typename Key>
 const TensorType& type_with(Field TensorType::* field, const Key& key) {
@@ -37,10 +38,6 @@ const TensorType& type_with(Field TensorType::* field, const Key& key) {
   }
   throw Error("Tensors of type ", key,
               " are not supported. Export the model with float32, int64, int32 or uint8.");
-}
-
-inline const Shape& shape_of(const Tensor& tensor) {
-  return std::visit([](const auto& array) -> const Shape& { return array.shape(); }, tensor);
 }
 
 }  // namespace wildsplat
