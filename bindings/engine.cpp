@@ -96,6 +96,7 @@ void bind_engine(py::module_& module) {
       .def("run_keeping", &run_keeping, "inputs"_a, "keep"_a);
   module.def("checked_engine", &checked_engine);
 
+  module.def("compute_capability", &compute_capability);
   module.def("tensorrt_target", [](int gpu, const std::optional<path>& tensorrt_rtx) {
     const auto target = tensorrt_target({.gpu = gpu, .tensorrt_rtx = tensorrt_rtx.value_or("")});
     return std::tuple(target.library, target.version, target.capability);

@@ -26,10 +26,14 @@ struct ModelOptions {
   std::filesystem::path tensorrt_rtx{};
 };
 
+// As 87 for 8.7. Throws unless the NVIDIA driver has this device. GPU libraries can crash where
+// there is none, so ask before loading any.
+int compute_capability(int gpu);
+
 // What plans must have been built with and for, to run under `options`.
 struct TensorRtTarget {
   std::string library, version;  // "tensorrt" or "tensorrt_rtx", and such as "1.7.1"
-  int capability;                // 87 for compute capability 8.7
+  int capability;
 };
 TensorRtTarget tensorrt_target(const ModelOptions& options);
 

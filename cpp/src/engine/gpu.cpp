@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "wildsplat/error.h"
+#include "wildsplat/model.h"
 
 namespace wildsplat {
 namespace {

@@ -5,7 +5,6 @@
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
-#include "engine/gpu.h"
 #include "engine/model_file.h"
 #include "engine/ort_engine.h"
 #include "engine/plans.h"

@@ -77,13 +77,13 @@ using Names = const char* const*;
   X(BindOutputToDevice, 138, OrtStatus*, OrtIoBinding*, const char*, const OrtMemoryInfo*)       \
   X(GetBoundOutputValues, 140, OrtStatus*, const OrtIoBinding*, OrtAllocator*, OrtValue***,      \
     size_t*)                                                                                     \
+  X(AddRunConfigEntry, 165, OrtStatus*, OrtRunOptions*, const char*, const char*)                \
   X(SessionOptionsAppendExecutionProvider_TensorRT_V2, 170, OrtStatus*, OrtSessionOptions*,      \
     const OrtTensorRTProviderOptionsV2*)                                                         \
   X(CreateTensorRTProviderOptions, 171, OrtStatus*, OrtTensorRTProviderOptionsV2**)              \
   X(UpdateTensorRTProviderOptions, 172, OrtStatus*, OrtTensorRTProviderOptionsV2*, Names, Names, \
     size_t)                                                                                      \
   X(ReleaseTensorRTProviderOptions, 174, void, OrtTensorRTProviderOptionsV2*)                    \
-  X(AddRunConfigEntry, 201, OrtStatus*, OrtRunOptions*, const char*, const char*)                \
   X(SynchronizeBoundInputs, 202, OrtStatus*, OrtIoBinding*)                                      \
   X(SessionOptionsAppendExecutionProvider_CUDA_V2, 204, OrtStatus*, OrtSessionOptions*,          \
     const OrtCUDAProviderOptionsV2*)                                                             \

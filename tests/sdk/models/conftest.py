@@ -13,7 +13,7 @@ class Folder:
     """A model whose one engine multiplies `x` by external weights, and casts `ids`."""
 
     def __init__(self, path):
-        self.path = path
+        self.path, self.engine_name = path, "tiny"
         path.mkdir()
         example = {"input/x": np.ones((2, 3), np.float32), "input/ids": np.arange(2)}
         self.stored = example | {"output/y": np.stack([SCALES, SCALES])}
@@ -56,7 +56,7 @@ class Folder:
         return {"file": name, "sha256": hashlib.sha256(content).hexdigest()}
 
     def save(self):
-        manifest = self.manifest | {"engines": {"tiny": self.engine}}
+        manifest = self.manifest | {"engines": {self.engine_name: self.engine}}
         (self.path / "manifest.json").write_text(json.dumps(manifest))
         return self.path
 

@@ -54,6 +54,7 @@ def test_a_model_can_borrow_anothers_engines(folder):
 def test_a_manifest_says_whether_a_model_is_one_pass(folder):
     assert open_model(folder.path).one_pass is None
     folder.manifest["one_pass"] = {"area": 196, "bytes_per_pixel": 800}
+    folder.engine_name = "geometry"
     assert open_model(folder.save()).one_pass.area == 196
     folder.manifest["one_pass"]["area"] = 0
     with pytest.raises(WildSplatError, match="positive area"):
