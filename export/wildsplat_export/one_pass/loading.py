@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection
 from pathlib import Path
+from pickle import UnpicklingError
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor
 
 from wildsplat_export.checkpoint import check_names
@@ -13,9 +15,8 @@ from wildsplat_export.one_pass.file_layout import is_discarded, published_name, 
 from wildsplat_export.one_pass.network import OnePass
 from wildsplat_export.one_pass.published import published
 from wildsplat_sdk.errors import WildSplatError
-from wildsplat_sdk.files import replacing
 from wildsplat_sdk.models.cache import cache_root, fetch, locked
-from wildsplat_sdk.models.hub import HubFile, download
+from wildsplat_sdk.models.hub import HubFile
 from wildsplat_sdk.progress import Progress, silent
 
 WEIGHTS = "model.safetensors"
@@ -35,12 +36,12 @@ def load_network(model: str | OnePassConfig, weights: str | Path | None = None) 
         weights = download_weights(model)
     path = Path(weights) / WEIGHTS if Path(weights).is_dir() else Path(weights)
     try:
-        with safe_open(path, "pt") as file:
-            return build_network(config, file.keys(), file.get_tensor, str(path))
-    except (OSError, SafetensorError) as error:
+        tensors = _read_pickle(path) if path.suffix == ".pt" else load_file(path)
+    except (OSError, SafetensorError, RuntimeError, UnpicklingError) as error:
         raise WildSplatError(
             f"Cannot read {path} ({error}). Give the model's published {WEIGHTS}."
         ) from error
+    return build_network(config, list(tensors), tensors.pop, str(path))
 
 
 def build_network(
@@ -72,15 +73,38 @@ def build_network(
 def download_weights(name: str, progress: Progress = silent) -> Path:
     """The cached file of a public model, downloaded if need be."""
     model = published(name)
-    source = HubFile(model.repository, "main", WEIGHTS, model.size)
     target = cache_root() / "checkpoints" / f"{name}.safetensors"
     with locked(target.parent):
         if model.sha256:
+            source = HubFile(model.repository, "main", WEIGHTS, model.size)
             fetch(source, model.sha256, target, progress)
         elif not target.is_file():
-            with replacing(target) as scratch:
-                download(source, scratch, progress)
+            fetch(*_current_file(model.repository), target, progress)
     return target
+
+
+def _current_file(repository: str) -> tuple[HubFile, str]:
+    """Where no hash is known, the download is at least held to the one that the hub states."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    url = hf_hub_url(repository, WEIGHTS)
+    try:
+        found = get_hf_file_metadata(url)
+    except Exception as error:  # the hub's HTTP library, and so its errors, vary by version
+        raise WildSplatError(
+            f"Cannot download {url} ({error}). Fetch it some other way, and give it as the weights."
+        ) from error
+    return HubFile(repository, found.commit_hash or "main", WEIGHTS, found.size or 0), str(
+        found.etag
+    )
+
+
+def _read_pickle(path: Path) -> dict[str, Tensor]:
+    """VGGT is also published as a pickled state dict."""
+    state = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    if not isinstance(state, dict) or not all(isinstance(x, Tensor) for x in state.values()):
+        raise UnpicklingError("it is not a plain state dict")
+    return state
 
 
 def _long_axes(shape: torch.Size) -> list[int]:

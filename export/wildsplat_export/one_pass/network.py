@@ -14,6 +14,7 @@ from wildsplat_export.one_pass.dpt import Dpt
 from wildsplat_export.one_pass.gaussian_heads import PointGaussians, RayGaussians
 from wildsplat_export.one_pass.poses import decode_cameras
 from wildsplat_export.one_pass.trunk import Trunk, TrunkState
+from wildsplat_export.one_pass.view_loop import each_view
 from wildsplat_sdk.errors import WildSplatError
 
 
@@ -40,17 +41,23 @@ class OnePass(nn.Module):
         self, images: Tensor, cameras: tuple[Tensor, Tensor] | None = None
     ) -> dict[str, Tensor]:
         """RGB in 0..1, [B, S, 3, H, W], to the `geometry` engine's outputs, each [B, S, ...]."""
+        outputs = self.by_view(images, cameras)
+        return {name: tensor.unflatten(0, images.shape[:2]) for name, tensor in outputs.items()}
+
+    def by_view(
+        self, images: Tensor, cameras: tuple[Tensor, Tensor] | None = None
+    ) -> dict[str, Tensor]:
+        """As `forward`, with outputs [B * S, ...]. In a graph, reshaping them would copy them."""
         state = self.trunk.advance(self.start(images, cameras))
-        world_to_camera, intrinsics = self.cameras(state)
-        per_view = (images, world_to_camera, intrinsics, *self.trunk.taps(state))
-        dense = self.dense(*(tensor.flatten(0, 1) for tensor in per_view))
-        dense = {name: tensor.unflatten(0, images.shape[:2]) for name, tensor in dense.items()}
+        per_view = (images, *self.cameras(state), *self.trunk.taps(state))
+        images, world_to_camera, intrinsics, *taps = (tensor.flatten(0, 1) for tensor in per_view)
+        dense = each_view(self.dense, images, world_to_camera, intrinsics, *taps)
         return dense | {"world_to_camera": world_to_camera, "intrinsics": intrinsics}
 
     def start(self, images: Tensor, cameras: tuple[Tensor, Tensor] | None = None) -> TrunkState:
         """`cameras` holds known `world_to_camera` [B, S, 4, 4] and `intrinsics` [B, S, 3, 3].
 
-        A scene whose intrinsics are zero has none.
+        A scene in which either is all zeros has none.
         """
         if cameras is None:
             return self.trunk.start(images)
@@ -62,7 +69,8 @@ class OnePass(nn.Module):
             tokens = self.camera_encoder(
                 world_to_camera, intrinsics.clamp(min=1), *images.shape[3:]
             )
-        return self.trunk.start(images, (tokens, intrinsics[:, 0, 0, 0] > 0))
+        known = world_to_camera[:, 0, 3, 3] * intrinsics[:, 0, 2, 2] > 0
+        return self.trunk.start(images, (tokens, known))
 
     def cameras(self, state: TrunkState) -> tuple[Tensor, Tensor]:
         """`world_to_camera` and `intrinsics`, from a finished trunk."""

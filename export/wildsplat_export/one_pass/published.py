@@ -12,7 +12,7 @@ class Published:
     licence: str  # of the weights
     repository: str  # it holds model.safetensors
     sha256: str | None  # as third parties report it; None where nobody does
-    size: int
+    size: int  # in bytes; an estimate where there is no hash
 
 
 _DA3_SMALL = OnePassConfig(

@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 
@@ -13,22 +12,6 @@ from wildsplat_export.one_pass.poses import invert, normalise_poses, rotation_ma
 from wildsplat_export.one_pass.published import PUBLISHED
 
 SMALL = ("da3-small", "da3-base")
-
-
-def golden_cases(shared, name):
-    cases = {}
-    with np.load(shared / f"checkpoints/{name}.golden.npz") as file:
-        stride = int(file["channel_stride"])
-        for key in file:
-            case, _, field = key.partition("/")
-            if field:
-                cases.setdefault(case, {})[field] = torch.from_numpy(file[key])
-    return cases, stride
-
-
-def error(actual, expected):
-    assert actual.shape == expected.shape
-    return float((actual - expected).abs().max() / expected.abs().max())
 
 
 def fields(network, golden, stride):
@@ -95,10 +78,10 @@ def similarity_scale(source, target):
     "name", [n if n in SMALL else pytest.param(n, marks=pytest.mark.large) for n in PUBLISHED]
 )
 @torch.no_grad()
-def test_network_matches_upstream(shared, stand_in, name):
+def test_network_matches_upstream(stand_in, goldens, error, name):
     config = PUBLISHED[name].config
     network = build_network(config, *stand_in(name), name)
-    cases, stride = golden_cases(shared, name)
+    cases, stride = goldens(name)
     errors = {}
     for case, golden in cases.items():
         if case == "voxel":
@@ -111,8 +94,8 @@ def test_network_matches_upstream(shared, stand_in, name):
     assert {key: value for key, value in errors.items() if not value <= 1e-4} == {}
 
 
-def test_voxel_fusion_matches_upstream(shared):
-    golden = golden_cases(shared, "anysplat")[0]["voxel"]
+def test_voxel_fusion_matches_upstream(goldens, error):
+    golden = goldens("anysplat")[0]["voxel"]
     points, raw = fuse_voxels(golden["in_points"], golden["in_raw"], float(golden["size"]))
     assert error(points, golden["points"]) <= 1e-4
     assert error(raw, golden["raw"]) <= 1e-4
