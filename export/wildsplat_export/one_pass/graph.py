@@ -22,8 +22,6 @@ IMAGE_AXES = {
     2: Axis("height", min=PATCH, max=148 * PATCH, step=PATCH),
     3: Axis("width", min=PATCH, max=148 * PATCH, step=PATCH),
 }
-# The cameras, and the layer whose outputs are exponentiated. They are under 1% of the work.
-EXACT = ("camera_encoder", "camera_head", "output_conv2.2")
 
 
 class Geometry(nn.Module):
@@ -63,7 +61,7 @@ def network_graph(config: OnePassConfig, network: Callable[[], OnePass]) -> Grap
         example=_example_with_cameras if config.is_da3 else example_images,
         dynamic={"images": IMAGE_AXES} | {name: {0: VIEWS} for name in sizes},
         outputs=output_names(config),
-        exact=EXACT,
+        exact=_exact_layers(config),
         defaults={name: torch.zeros(1, size, size) for name, size in sizes.items()},
         rewrite=scan_views,
     )
@@ -79,6 +77,18 @@ def one_pass_values(model: str | OnePassConfig) -> dict[str, int]:
 def example_images(variant: int) -> dict[str, Tensor]:
     views, rows, columns = [(3, 4, 5), (5, 7, 2), (1, 1, 40)][variant]
     return {"images": torch.rand(views, 3, rows * PATCH, columns * PATCH)}
+
+
+def _exact_layers(config: OnePassConfig) -> tuple[str, ...]:
+    """The cameras, the layer whose outputs are exponentiated, and what picks the reference view.
+
+    Rounding would change that choice, and with it the world frame.
+    """
+    layers = ["camera_encoder", "camera_head", "output_conv2.2"]
+    if config.reference.startswith("saddle"):
+        before_choice = range(config.encoder_depth - 1)
+        layers += ["encoder.patch_embed", *(f"encoder.blocks.{index}" for index in before_choice)]
+    return tuple(layers)
 
 
 def _example_with_cameras(variant: int) -> dict[str, Tensor]:
