@@ -4,6 +4,7 @@
 
 void bind_cuda(py::module_& module);
 void bind_engine(py::module_& module);
+void bind_files(py::module_& module);
 void bind_pipeline(py::module_& module);
 void bind_render(py::module_& module);
 void bind_solver(py::module_& module);
@@ -22,6 +23,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("check_shapes", [](const wildsplat::Gaussians& value) { value.check_shapes(); });
   bind_cuda(module);
   bind_engine(module);
+  bind_files(module);
   bind_pipeline(module);
   bind_render(module);
   bind_solver(module);

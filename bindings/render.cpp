@@ -2,7 +2,6 @@
 
 #include "casters.h"
 #include "wildsplat/gradients.h"
-#include "wildsplat/ply.h"
 #include "wildsplat/refine.h"
 
 using namespace wildsplat;
@@ -48,14 +47,6 @@ void bind_render(py::module_& module) {
          const std::vector<Camera>& cameras, const std::vector<Array<float>>& weights,
          std::optional<int> steps, int threads, const std::function<void(double)>& progress) {
         return refine_gaussians(gaussians, photos, cameras, {steps, weights, threads, progress});
-      },
-      release_gil());
-
-  module.def("load_ply", &load_ply, release_gil());
-  module.def(
-      "save_ply",
-      [](const Gaussians& gaussians, const std::filesystem::path& path, int max_sh_degree) {
-        save_ply(gaussians, path, {max_sh_degree});
       },
       release_gil());
 }

@@ -16,6 +16,8 @@ def whole_number(name: str, value: object) -> int:
 def as_path(value: object) -> Path:
     if not isinstance(value, str | os.PathLike):
         raise WildSplatError(f"Expected a path as a str or a Path, not {type(value).__name__}.")
+    if "\0" in str(value):
+        raise WildSplatError(f"{value!r} is not a path: it holds a null character.")
     return Path(os.path.expanduser(value))  # noqa: PTH111  Path.expanduser raises for "~nobody".
 
 

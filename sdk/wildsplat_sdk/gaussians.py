@@ -5,6 +5,8 @@ import numpy as np
 import wildsplat_sdk._core as _core
 from wildsplat_sdk.errors import WildSplatError
 
+SH_C0 = 0.28209479177387814  # a colour is 0.5 + SH_C0 * sh[0]
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Gaussians:
@@ -31,3 +33,24 @@ class Gaussians:
 
     def __len__(self) -> int:
         return len(self.opacities)
+
+
+def bulk_of(gaussians: Gaussians) -> tuple[np.ndarray, float]:
+    """The median of the means, and their median distance from it, which a far sky barely moves."""
+    means = gaussians.means[:: len(gaussians) // 100_000 + 1].astype(np.float64)
+    means = means[np.isfinite(means).all(1)]
+    if not len(means):
+        return np.zeros(3), 0
+    centre = np.median(means, 0)
+    return centre, float(np.median(np.linalg.norm(means - centre, axis=1)))
+
+
+def colour_bytes(sh: np.ndarray) -> np.ndarray:
+    """uint8 [G, 3]: each Gaussian's colour, averaged over all directions."""
+    return np.rint(255 * (0.5 + SH_C0 * sh[:, 0]).clip(0, 1)).astype(np.uint8)
+
+
+def unit_quats(quats: np.ndarray) -> np.ndarray:
+    """float64, since the squares of float32 can vanish or overflow. Zero stays zero."""
+    wide = quats.astype(np.float64)
+    return wide / np.linalg.norm(wide, axis=1, keepdims=True).clip(1e-300)

@@ -90,3 +90,14 @@ def pose_matrix(quaternion_wxyz: ArrayLike, translation: ArrayLike) -> np.ndarra
     pose[:3, :3] += 2 * w * cross + 2 * cross @ cross
     pose[:3, 3] = numbers("The translation", translation, (3,))
     return pose
+
+
+def quaternion_of(rotation: np.ndarray) -> np.ndarray:
+    """The unit quaternion of a [3, 3] rotation, w first and not negative."""
+    spin = (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
+    trace = np.trace(rotation)
+    # This is 4 q q^T, and its longest row is the least touched by rounding.
+    outer = np.block([[1 + trace, spin], [spin[:, None], rotation + rotation.T]])
+    outer[1:, 1:] += (1 - trace) * np.eye(3)
+    row = outer[outer.diagonal().argmax()]
+    return row / np.copysign(np.linalg.norm(row), row[0])

@@ -2,7 +2,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from wildsplat_sdk import splat_files
 from wildsplat_sdk.archive import open_archive
 from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.camera import Camera
@@ -11,11 +13,11 @@ from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.gaussians import Gaussians
 from wildsplat_sdk.memory import Memory, View
-from wildsplat_sdk.ply import load_ply, save_ply
 from wildsplat_sdk.rendering import Frame, render
 from wildsplat_sdk.scene_file import read_scene, save_scene_file
+from wildsplat_sdk.similarity import Similarity
 
-SUFFIXES = (".ply", ".wildsplat")
+SUFFIXES = (*splat_files.SUFFIXES, ".wildsplat")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,18 +66,42 @@ class Scene:
         """Upload the scene to a GPU. Keep the result, and restyle it through `set_colors`."""
         return CudaRenderer(self.gaussians, device=device)
 
-    def save(self, path: PathLike) -> None:
-        """Write a .ply for viewers, or a .wildsplat that stays restylable."""
-        if _suffix(path) == ".ply":
-            save_ply(self.gaussians, path)
+    def transformed(
+        self,
+        matrix: ArrayLike | None = None,
+        *,
+        rotation: ArrayLike | None = None,
+        translation: ArrayLike | None = None,
+        scale: float | None = None,
+    ) -> "Scene":
+        """The scene, cameras and all, with each point x at scale * rotation @ x + translation.
+
+        `matrix` gives the three at once, as [4, 4] or [3, 4].
+        """
+        move = Similarity.of(matrix, rotation, translation, scale)
+        return Scene(
+            move.gaussians(self.gaussians),
+            [camera and move.camera(camera) for camera in self.cameras],
+            [move.view(view) for view in self.views],
+            self._memory and move.memory(self._memory),
+            self.timings,
+        )
+
+    def save(self, path: PathLike, *, max_sh_degree: int = 3) -> None:
+        """Write a .ply, .spz or .splat for viewers, or a .wildsplat that stays restylable.
+
+        Most viewers stop at SH degree 3, so 4 must be asked for. A .wildsplat keeps every degree.
+        """
+        if _suffix(path) in splat_files.SUFFIXES:
+            splat_files.save_splats(self.gaussians, path, max_sh_degree)
         else:
             memory = memory_of(self, "be saved as .wildsplat")
             save_scene_file(path, self.gaussians, self.cameras, self.views, memory)
 
     @staticmethod
     def load(path: PathLike) -> "Scene":
-        if _suffix(path) == ".ply":
-            return Scene(load_ply(path))
+        if _suffix(path) in splat_files.SUFFIXES:
+            return Scene(splat_files.load_splats(path))
         with open_archive(path, "scene") as (header, arrays):
             return Scene(*read_scene(header, arrays))
 

@@ -96,11 +96,6 @@ def test_files_from_other_tools(shared, name):
     assert_same(load_ply(shared / "splats" / name), read_with_plyfile(shared / "splats" / name))
 
 
-def test_the_compressed_variant_is_named(shared):
-    with pytest.raises(WildSplatError, match="it is a compressed"):
-        load_ply(shared / "splats/biker.compressed.ply")
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

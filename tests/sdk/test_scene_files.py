@@ -90,7 +90,7 @@ def test_unreadable_files_are_named_with_the_cause(saved, look, tmp_path):
         ("cut.wildsplat", "damaged"),
         ("new.wildsplat", "Upgrade"),
         ("part.wildsplat", "damaged"),
-        ("scene.obj", r"Use \.ply or \.wildsplat"),
+        ("scene.obj", r"Use \.ply or .* or \.wildsplat"),
     ]:
         with pytest.raises(WildSplatError, match=f"{name}.*{message}"):
             Scene.load(tmp_path / name)

@@ -1,5 +1,6 @@
 #include "io/ply_header.h"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <sstream>
@@ -57,10 +58,21 @@ bool parse_line(const std::string& keyword, std::istream& words, PlyHeader& head
 
 }  // namespace
 
+const PlyProperty* PlyElement::find(const std::string& property) const {
+  const auto found = std::ranges::find(properties, property, &PlyProperty::name);
+  return found == properties.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> numbered(const std::string& prefix, int count) {
+  std::vector<std::string> names;
+  for (int i = 0; i < count; ++i) names.push_back(prefix + std::to_string(i));
+  return names;
+}
+
 std::vector<std::string> ply_property_names(int bands) {
   std::vector<std::string> names{"x", "y", "z"};
   const auto add = [&](const std::string& prefix, int count) {
-    for (int i = 0; i < count; ++i) names.push_back(prefix + std::to_string(i));
+    std::ranges::move(numbered(prefix, count), std::back_inserter(names));
   };
   add("f_dc_", 3);
   add("f_rest_", 3 * (bands - 1));

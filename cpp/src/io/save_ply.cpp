@@ -1,11 +1,12 @@
 #include <cmath>
+#include <fstream>
 #include <iomanip>
 #include <limits>
 
 #include "io/ply_header.h"
-#include "io/replacing_file.h"
 #include "wildsplat/error.h"
 #include "wildsplat/ply.h"
+#include "wildsplat/replacing_file.h"
 
 namespace wildsplat {
 namespace {
@@ -52,40 +53,58 @@ float* encode_row(const Gaussians& gaussians, int64_t index, int bands, float* c
   for (int k = 0; k < 3; ++k) {
     *out++ = std::log(std::max(std::abs(gaussians.scales[3 * index + k]), kMinScale));
   }
-  out = std::copy_n(quat, 4, out);
-  if (!std::all_of(row, out, [](float value) { return std::isfinite(value); }) ||
-      std::count(quat, quat + 4, 0.f) == 4) {
-    throw Error("Gaussian ", index,
-                " has a NaN, an infinite value or a zero quaternion, which viewers cannot draw. "
-                "Remove it before saving.");
-  }
-  return out;
+  return std::copy_n(quat, 4, out);
+}
+
+bool drawable(const Gaussians& gaussians, int64_t index) {
+  const auto finite = [&](const Array<float>& array) {
+    const int64_t width = array.size() / gaussians.size();
+    const float* row = &array[index * width];
+    return std::all_of(row, row + width, [](float value) { return std::isfinite(value); });
+  };
+  const float* quat = &gaussians.quats[4 * index];
+  return finite(gaussians.means) && finite(gaussians.quats) && finite(gaussians.scales) &&
+         finite(gaussians.opacities) && finite(gaussians.sh) && std::count(quat, quat + 4, 0.f) < 4;
 }
 
 }  // namespace
 
+int bands_to_save(const Gaussians& gaussians, int max_sh_degree) {
+  gaussians.check_shapes();
+  if (max_sh_degree < 0 || max_sh_degree > kMaxShDegree) {
+    throw Error("max_sh_degree must be from 0 to ", kMaxShDegree, ", not ", max_sh_degree, ".");
+  }
+  for (int64_t i = 0; i < gaussians.size(); ++i) {
+    if (drawable(gaussians, i)) continue;
+    throw Error("Gaussian ", i,
+                " has a NaN, an infinite value or a zero quaternion, which viewers cannot draw. "
+                "Remove it before saving.");
+  }
+  const int side = std::min(gaussians.sh_degree(), max_sh_degree) + 1;
+  return side * side;
+}
+
 void save_ply(const Gaussians& gaussians, const std::filesystem::path& path,
               const PlyOptions& options) {
-  gaussians.check_shapes();
-  if (options.max_sh_degree < 0 || options.max_sh_degree > kMaxShDegree) {
-    throw Error("max_sh_degree must be from 0 to ", kMaxShDegree, ", not ", options.max_sh_degree,
-                ".");
-  }
-  const int side = std::min(gaussians.sh_degree(), options.max_sh_degree) + 1, bands = side * side;
+  const int bands = bands_to_save(gaussians, options.max_sh_degree);
   const std::vector<std::string> names = names_with_normals(bands);
   const std::string header = header_text(gaussians, names);
 
-  ReplacingFile file(path);
-  file.write(header.data(), header.size());
+  const ReplacingFile target(path);
+  std::ofstream file(target.scratch(), std::ios::binary);
+  target.check(bool(file << header));
   std::vector<float> chunk(kChunkRows * names.size());
   for (int64_t first = 0; first < gaussians.size(); first += kChunkRows) {
     float* end = chunk.data();
     for (int64_t i = first; i < std::min(first + kChunkRows, gaussians.size()); ++i) {
       end = encode_row(gaussians, i, bands, end);
     }
-    file.write(chunk.data(), (end - chunk.data()) * sizeof(float));
+    file.write(reinterpret_cast<const char*>(chunk.data()), (end - chunk.data()) * sizeof(float));
+    target.check(bool(file));
   }
-  file.commit();
+  file.close();
+  target.check(bool(file));
+  target.commit();
 }
 
 }  // namespace wildsplat

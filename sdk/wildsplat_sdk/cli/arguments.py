@@ -59,7 +59,7 @@ def _restyle(command: ArgumentParser) -> None:
 
 def _render(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("scene", type=Path, metavar="SCENE", help="a .ply or .wildsplat file")
+    add("scene", type=Path, metavar="SCENE", help="a .wildsplat, .ply, .spz or .splat file")
     add("-o", "--output", type=Path, required=True, metavar="FILE",
         help="a still (.png, .jpg, .webp) or a fly-through (.mp4, .mov, .mkv)")  # fmt: skip
     add("--view", metavar="NAME", help="the still's photo, by name or by number from 0")
@@ -82,7 +82,7 @@ def _demo(command: ArgumentParser) -> None:
 def _scene_outputs(command: ArgumentParser) -> None:
     command.add_argument(
         "-o", "--output", type=Path, action="append", required=True, metavar="FILE",
-        help=".ply for viewers, or .wildsplat to restyle later; repeat it to write both",
+        help=".ply, .spz or .splat for viewers, or .wildsplat to restyle; repeat it for several",
     )  # fmt: skip
 
 

@@ -43,6 +43,8 @@ def save_scene(scene: Scene, path: Path) -> None:
     """Only a .wildsplat holds cameras, so other formats get theirs in a file beside them."""
     scene.save(path)
     wrote(path)
+    if path.suffix.lower() in (".spz", ".splat") and scene.origin.any():
+        scene = scene.transformed(translation=-scene.origin)  # as the file, which has no origin
     if path.suffix.lower() != ".wildsplat":
         save_cameras(cameras_beside(path), named_cameras(scene))
         wrote(cameras_beside(path))
