@@ -50,9 +50,6 @@ def test_a_reconstruction_is_upright_unmirrored_and_in_its_colours(
     position = small_scene.cameras[0].position * [1, 6, 0.7]
     theirs, camera = drawn_by_spark(small_scene, suffix, position, np.array([0, -8, 0]))
     ours = small_scene.render(camera).rgb
-    Image.fromarray((np.hstack([theirs, ours]) * 255).astype("u1")).save(
-        f"/tmp/files/spark{suffix}.png"
-    )
     assert psnr(theirs, ours) > 38
     assert psnr(theirs, ours[:, ::-1]) < 24 and psnr(theirs, ours[::-1]) < 24
     assert abs((theirs - ours).mean((0, 1))).max() < 1 / 255
