@@ -12,7 +12,9 @@ from torch import Tensor, nn
 from wildsplat_sdk.errors import WildSplatError
 
 # By name, as "module:class", so that a run imports only its own.
-RECIPES: dict[str, str] = {}
+RECIPES: dict[str, str] = {
+    "wildsplat": "wildsplat_export.paper.recipe:PaperRecipe",
+}
 
 
 @dataclass(frozen=True)

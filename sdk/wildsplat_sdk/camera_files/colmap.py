@@ -32,8 +32,8 @@ _IDS = {name: model for model, (name, _, _) in _MODELS.items()}
 _POINT_BYTES = 24
 _LONGEST_NAME = 4096
 
-# Where it was read, the pose as a quaternion and a translation, the camera's id, and the name.
-_Image = tuple[str, Sequence[Any], int, str]
+# Where it was read, its id, the pose (quaternion, translation), the camera's id, and the name.
+_Image = tuple[str, int, Sequence[Any], int, str]
 
 
 def model_suffix(folder: Path) -> str | None:
@@ -48,8 +48,9 @@ def read_model(folder: Path, suffix: str) -> CameraFile:
     binary = suffix == ".bin"
     lenses = dict((_binary_lenses if binary else _text_lenses)(folder / f"cameras{suffix}"))
     images = (_binary_images if binary else _text_images)(folder / f"images{suffix}")
-    result = CameraFile()
-    for where, pose, lens, name in images:
+    result = CameraFile(points=folder / f"points3D{suffix}")
+    for where, image, pose, lens, name in images:
+        result.ids[name] = image
         with located(where):
             if lens not in lenses:
                 raise WildSplatError(
@@ -118,7 +119,7 @@ def _text_images(path: Path) -> Iterator[_Image]:
                 f"{where}: expected IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME, with spaces."
             )
         points_may_follow = True
-        yield where, fields[1:8], int(fields[8]), fields[9]
+        yield where, int(fields[0]), fields[1:8], int(fields[8]), fields[9]
 
 
 def _lists_points(line: str) -> bool:
@@ -157,4 +158,4 @@ def _binary_images(path: Path) -> Iterator[_Image]:
             if end > size:
                 raise _cut_short()
             file.seek(end)
-            yield f"{path}, image {image}", pose, lens, os.fsdecode(name)
+            yield f"{path}, image {image}", image, pose, lens, os.fsdecode(name)

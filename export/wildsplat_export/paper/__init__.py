@@ -1,0 +1,1 @@
+"""The model of the WildSplat paper, and the recipe that trains it."""
