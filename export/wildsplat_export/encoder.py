@@ -59,6 +59,7 @@ ENCODER = GraphSpec(
     },
     outputs=("tokens", "summary", "classes"),
     tolerance=0.25,  # INT8 is about 0.1 from the source
+    exact=("probe",),
     external={"backbone": DINOV2_SMALL},
     # Rounding in the first blocks does most of the harm, so they stay in FP32.
     int8=tuple(f"backbone.blocks.{index}" for index in range(3, Dinov2Config.depth)),

@@ -37,6 +37,14 @@ class GraphSpec:
     defaults: Mapping[str, Tensor] = field(default_factory=dict)  # inputs that may be left out
     rewrite: Callable[[ir.Model], None] | None = None  # of the optimised FP32 graph
 
+    @property
+    def photo_input(self) -> str | None:
+        """The name of the input, if the engine needs nothing but photos, [S, 3, H, W]."""
+        name, *others = (needed := self.inputs(0)).keys() - self.defaults.keys()
+        return (
+            name if not others and name in ("image", "images") and needed[name].ndim == 4 else None
+        )
+
     def inputs(self, variant: int) -> dict[str, Tensor]:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(variant)

@@ -1,9 +1,14 @@
 """Tracing a module to a small, reproducible ONNX graph."""
 
 import json
+import logging
 import struct
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 
+import numpy as np
 import onnx_ir as ir
 import torch
 from onnx_ir.passes import common as passes
@@ -13,35 +18,43 @@ from torch import nn
 from wildsplat_export.checkpoint import Checkpoint
 from wildsplat_export.cpu_kernels import use_cpu_kernels
 from wildsplat_export.graph_spec import GraphSpec
+from wildsplat_sdk.files import replacing
 
 OPSET = 23  # the first with a fused Attention
+PAGE = 4096
+LARGEST_INSIDE = 32 << 20  # bytes of weights in an .onnx file, which is parsed and not mapped
 
 
-def export_graph(spec: GraphSpec, module: nn.Module) -> bytes:
+def trace(spec: GraphSpec, module: nn.Module) -> ir.Model:
     inputs = spec.inputs(0)
-    program = torch.onnx.export(
-        module.eval(),
-        kwargs=inputs,
-        dynamic_shapes={
-            name: dict.fromkeys(spec.dynamic.get(name, ()), torch.export.Dim.DYNAMIC)
-            for name in inputs
-        },
-        output_names=spec.outputs,
-        opset_version=OPSET,
-        optimize=False,
-        verbose=False,
-    )
+    with _quietly():
+        program = torch.onnx.export(
+            module.eval(),
+            kwargs=inputs,
+            dynamic_shapes={
+                name: dict.fromkeys(spec.dynamic.get(name, ()), torch.export.Dim.DYNAMIC)
+                for name in inputs
+            },
+            output_names=spec.outputs,
+            opset_version=OPSET,
+            optimize=False,
+            verbose=False,
+        )
     assert program is not None
     model = program.model
-    # Published weights are inputs for now, so that the optimiser folds nothing made from them into
-    # the file. ONNX Runtime does that folding as it loads the graph.
-    parameters = dict(module.named_parameters())
+    # Weights are inputs for now. So the optimiser neither copies them nor loses their names, and
+    # folds nothing made from published ones into the file. ONNX Runtime does that as it loads.
+    parameters, own = dict(module.named_parameters()), {}
     for name, value in list(model.graph.initializers.items()):
-        if name in parameters and name.partition(".")[0] in spec.external:
+        published = name.partition(".")[0] in spec.external
+        if name in parameters and (published or parameters[name].ndim > 1):
+            if not published:
+                own[name] = parameters[name].detach().numpy()
             del model.graph.initializers[name]
             value.const_value = None
             model.graph.inputs.append(value)
     optimizer.optimize_ir(model)
+    _bind_own(model.graph, own)
     for value in model.graph.inputs:
         if value.name in spec.defaults:
             value.const_value = ir.tensor(spec.defaults[value.name].numpy(), name=value.name)
@@ -50,8 +63,64 @@ def export_graph(spec: GraphSpec, module: nn.Module) -> bytes:
         spec.rewrite(model)
     use_cpu_kernels(model, spec.int8)
     _bind_external(model.graph, spec.external)
+    return model
+
+
+def save_graph(model: ir.Model, path: Path) -> list[Path]:
+    """Write the graph, and return the file beside it that holds its weights if they are large."""
     _strip(model)
-    return ir.to_proto(model).SerializeToString(deterministic=True)
+    # ONNX Runtime does not look in memory for a subgraph's external data, so that stays inside.
+    tensors = {
+        value: value.const_value
+        for value in model.graph.initializers.values()
+        if value.const_value is not None
+        and value.const_value.nbytes >= PAGE
+        and not isinstance(value.const_value, ir.ExternalTensor)
+    }
+    files = []
+    if sum(tensor.nbytes for tensor in tensors.values()) > LARGEST_INSIDE:
+        files.append(path.with_suffix(".weights"))
+        with replacing(files[0]) as scratch, scratch.open("wb") as file:
+            for value, tensor in tensors.items():
+                file.write(bytes(-file.tell() % PAGE))
+                value.const_value = ir.ExternalTensor(
+                    files[0].name,
+                    file.tell(),
+                    file.write(tensor.tobytes()),
+                    tensor.dtype,
+                    shape=ir.Shape(tensor.shape),
+                    name=str(value.name),
+                )
+    with replacing(path) as scratch:
+        scratch.write_bytes(ir.to_proto(model).SerializeToString(deterministic=True))
+    return files
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter reports on its own internals, and on packages that these networks do not use."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def _bind_own(graph: ir.Graph, weights: Mapping[str, np.ndarray]) -> None:
+    """Turn these inputs back into weights, already transposed where the graph would do that."""
+    for value in [value for value in graph.inputs if value.name in weights]:
+        graph.inputs.remove(value)
+        array, users = weights[str(value.name)], list(value.consumers())
+        if array.ndim == 2 and all(node.op_type == "Transpose" for node in users):
+            array = array.T
+            for node in users:
+                node.outputs[0].replace_all_uses_with(value)
+            graph.remove(users, safe=True)
+        value.const_value, value.shape = ir.Tensor(array, name=value.name), ir.Shape(array.shape)
+        graph.register_initializer(value)
 
 
 def _bind_external(graph: ir.Graph, checkpoints: Mapping[str, Checkpoint]) -> None:
@@ -99,10 +168,10 @@ def _strip(model: ir.Model) -> None:
     passes.RemoveUnusedNodesPass()(model)
     passes.NameFixPass()(model)
     passes.ClearMetadataAndDocStringPass()(model)
-    graph = model.graph
-    for value in (*graph.inputs, *graph.outputs, *graph.initializers.values()):
-        value.metadata_props.clear()
-    for node in graph.all_nodes():
+    for graph in model.graphs():
+        for value in (*graph.inputs, *graph.outputs, *graph.initializers.values()):
+            value.metadata_props.clear()
+    for node in model.graph.all_nodes():
         for value in node.outputs:
             value.metadata_props.clear()
             if not value.is_graph_output():

@@ -43,14 +43,22 @@ def fill(folder: Path, shipped: Path, progress: Progress) -> None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Make a folder of the cache, and be the cache's only writer."""
+    """Make a folder of the cache, and be the cache's only downloader."""
+    with holding("models", folder):
+        folder.mkdir(exist_ok=True)
+        for scratch in folder.glob(".*"):  # left by a process that was killed
+            scratch.unlink()
+        yield
+
+
+@contextmanager
+def holding(lock: str, folder: Path) -> Iterator[None]:
+    """Hold the lock of this name, to write `folder`."""
     import filelock
 
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder.parent / "models.lock"):
-            for scratch in folder.glob(".*"):  # left by a process that was killed
-                scratch.unlink()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder.parent / f"{lock}.lock"):
             yield
     except OSError as error:
         raise WildSplatError(
@@ -61,10 +69,10 @@ def locked(folder: Path) -> Iterator[None]:
 
 def fetch(source: HubFile, digest: str, target: Path, progress: Progress) -> None:
     """Make `target` a sound copy, shared with another folder of the cache if one has it."""
-    if _holds(target, digest):
+    if holds(target, digest):
         return
     others = target.parent.parent.glob(f"*/{target.name}")
-    twin = next((other for other in others if _holds(other, digest)), None)
+    twin = next((other for other in others if holds(other, digest)), None)
     with replacing(target) as scratch:
         if twin:
             try:
@@ -93,7 +101,7 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _holds(path: Path, digest: str) -> bool:
+def holds(path: Path, digest: str) -> bool:
     return path.is_file() and sha256(path) == digest
 
 

@@ -1,0 +1,68 @@
+"""The graph that TensorRT is given, and the one that hands its plan to ONNX Runtime."""
+
+import numpy as np
+import onnx_ir as ir
+from onnx_ir.passes import common as passes
+
+from wildsplat_export.cpu_kernels import DOMAIN
+from wildsplat_export.graph_editing import Replacement
+
+PROVIDERS = {
+    "tensorrt_rtx": "NvTensorRTRTXExecutionProvider",
+    "tensorrt": "TensorrtExecutionProvider",
+}
+
+
+def needs_plugin(model: ir.Model) -> bool:
+    """TensorRT's own scatter cannot sum."""
+    return any(
+        node.op_type.startswith("Scatter")
+        and node.attributes.get_string("reduction", "none") != "none"
+        for node in model.graph.all_nodes()
+    )
+
+
+def standardise(model: ir.Model) -> None:
+    """Use only ONNX's own operators, and keep optional inputs from being taken for constants."""
+    for node in list(model.graph.all_nodes()):
+        if (node.domain, node.op_type) == (DOMAIN, "MultiHeadAttention"):
+            _standard_attention(node)
+    for value in model.graph.inputs:
+        model.graph.initializers.pop(str(value.name), None)
+    passes.RemoveUnusedOpsetsPass()(model)
+    passes.NameFixPass()(model)
+
+
+def _standard_attention(node: ir.Node) -> None:
+    new, heads = Replacement(node), node.attributes["num_heads"].as_int()
+    split = new.constant(np.array([0, 0, heads, -1]), f"split_into_{heads}_heads")
+    parts = [
+        new.op("Transpose", new.op("Reshape", x, split), perm=[0, 2, 1, 3]) for x in node.inputs
+    ]
+    mixed = new.op("Attention", *parts, scale=node.attributes["scale"].as_float())
+    merged = new.constant(np.array([0, 0, -1]), "merge_heads")
+    new.apply(new.op("Reshape", new.op("Transpose", mixed, perm=[0, 2, 1, 3]), merged))
+
+
+def wrapper(model: ir.Model, plan: str, library: str, version: str) -> ir.Model:
+    """One EPContext node, with `model`'s inputs and outputs, that names the plan beside it."""
+    inputs = [ir.Value(name=x.name, type=x.type, shape=x.shape) for x in model.graph.inputs]
+    outputs = [ir.Value(name=x.name, type=x.type, shape=x.shape) for x in model.graph.outputs]
+    for value, original in zip(inputs, model.graph.inputs, strict=True):
+        value.const_value = original.const_value
+    attributes = {
+        "embed_mode": 0,
+        "ep_cache_context": plan,
+        "source": PROVIDERS[library],
+        "ep_sdk_version": version,
+        "partition_name": plan,
+    }
+    graph = ir.Graph(
+        inputs,
+        outputs,
+        nodes=[ir.node("EPContext", inputs, attributes, domain=DOMAIN, outputs=outputs, name=plan)],
+        initializers=[value for value in inputs if value.const_value is not None],
+        opset_imports={"": model.opset_imports[""], DOMAIN: 1},
+        name=plan,
+    )
+    return ir.Model(graph, ir_version=model.ir_version)
