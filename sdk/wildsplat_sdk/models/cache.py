@@ -76,6 +76,7 @@ def fetch(source: HubFile, digest: str, target: Path, progress: Progress) -> Non
     with replacing(target) as scratch:
         if twin:
             try:
+                scratch.unlink()
                 scratch.hardlink_to(twin)
             except OSError:  # a file system without hard links
                 shutil.copyfile(twin, scratch)
