@@ -1,6 +1,7 @@
 """What to export as one engine."""
 
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import onnx_ir as ir
@@ -8,6 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from wildsplat_export.checkpoint import Checkpoint
+
+# False while tracing for TensorRT-RTX, which has no Scan. `rewrite` is then left out too.
+LOOPS_ALLOWED = ContextVar("LOOPS_ALLOWED", default=True)
 
 
 @dataclass(frozen=True)

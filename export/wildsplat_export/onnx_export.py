@@ -6,6 +6,7 @@ import struct
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import copy_context
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from torch import nn
 
 from wildsplat_export.checkpoint import Checkpoint
 from wildsplat_export.cpu_kernels import use_cpu_kernels
-from wildsplat_export.graph_spec import GraphSpec
+from wildsplat_export.graph_spec import LOOPS_ALLOWED, GraphSpec
 from wildsplat_sdk.files import replacing
 
 OPSET = 23  # the first with a fused Attention
@@ -25,10 +26,13 @@ PAGE = 4096
 LARGEST_INSIDE = 32 << 20  # bytes of weights in an .onnx file, which is parsed and not mapped
 
 
-def trace(spec: GraphSpec, module: nn.Module) -> ir.Model:
+def trace(spec: GraphSpec, module: nn.Module, *, loops: bool = True) -> ir.Model:
+    context = copy_context()
+    context.run(LOOPS_ALLOWED.set, loops)
     inputs = spec.inputs(0)
     with _quietly():
-        program = torch.onnx.export(
+        program = context.run(
+            torch.onnx.export,
             module.eval(),
             kwargs=inputs,
             dynamic_shapes={
@@ -59,7 +63,7 @@ def trace(spec: GraphSpec, module: nn.Module) -> ir.Model:
         if value.name in spec.defaults:
             value.const_value = ir.tensor(spec.defaults[value.name].numpy(), name=value.name)
             model.graph.register_initializer(value)
-    if spec.rewrite:
+    if spec.rewrite and loops:
         spec.rewrite(model)
     use_cpu_kernels(model, spec.int8)
     _bind_external(model.graph, spec.external)

@@ -118,6 +118,11 @@ class Builder:
         model, trt = ir.load(graph), self.trt
         if tensorrt_graphs.needs_plugin(model):
             return None
+        if any(node.op_type == "Scan" for node in model.graph):
+            raise WildSplatError(
+                f"The {stem.name} engine in {folder} loops over the views, which TensorRT cannot. "
+                "Export the model again by name, with --tensorrt."
+            )
         wrapper = tensorrt_graphs.wrapper(model, plan.name, self.library, self.version)
         ir.save(wrapper, stem.with_suffix(".onnx"))
         tensorrt_graphs.standardise(model)

@@ -63,7 +63,7 @@ def write_at_precision(folder: Path, spec: GraphSpec, module: nn.Module, target:
     calls.append(spec.inputs(0))
     *expected, stored = (spec.run(module, inputs) for inputs in calls)
 
-    traced = trace(spec, module)
+    traced = trace(spec, module, loops=not target.tensorrt)
     for chosen in _attempts(traced, set(ranges), target):
         model = traced.clone()
         _reduce(model, set(layers), {name: ranges[name] for name in chosen}, target)

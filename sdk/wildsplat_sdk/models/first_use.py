@@ -27,7 +27,7 @@ def export_place(name: str, weights: Path | None, placement: Placement, shipped:
         raise WildSplatError(
             f"Cannot read {weights} ({error.strerror}). Give the model's checkpoint."
         ) from error
-    for_tensorrt = precision == "int8" and placement.backend == "tensorrt"
+    for_tensorrt = placement.backend == "tensorrt"
     key = _key(version("wildsplat_sdk"), sha256(shipped / MANIFEST), digest, for_tensorrt)
     return cache_root() / f"{name}-{precision}-{key}"
 
