@@ -145,6 +145,11 @@ class Builder:
         parsed = parser.parse(ir.to_proto(model).SerializeToString(), str(graph))
         if not parsed:
             log.errors[:] = [str(parser.get_error(0))]
+        for layer in map(network.get_layer, range(network.num_layers)):
+            if layer.type == trt.LayerType.ATTENTION_INPUT:
+                # TensorRT fuses attention wherever it has a kernel, and has none in FP32.
+                layer.__class__ = trt.IAttentionInputLayer
+                layer.attention.decomposable = True
         built = builder.build_serialized_network(network, config) if parsed else None
         if built is None:
             raise WildSplatError(
