@@ -23,7 +23,7 @@ class Bounds(NamedTuple):
 
 
 _BOUNDS = {
-    "depth": Bounds(0.02, 0.05),
+    "depth": Bounds(0.018, 0.05),  # so that other photos stay within 2% too
     "intrinsics": Bounds(0.02, 0.05),
     "world_to_camera": Bounds(0.1, 0.1),
 }
