@@ -10,12 +10,16 @@ import onnx_ir as ir
 import torch
 from torch import Tensor
 
+from wildsplat_export.graph_spec import LOOPS_ALLOWED
+
 DOMAIN = "wildsplat"
 EAGER_VIEWS = 4  # enough to keep a GPU busy
 
 
 def each_view(function: Callable[..., dict[str, Tensor]], *tensors: Tensor) -> dict[str, Tensor]:
     """The same as `function(*tensors)`, if that treats each index of axis 0 alone."""
+    if not LOOPS_ALLOWED.get():
+        return function(*tensors)
     if torch.onnx.is_in_onnx_export():
         outputs = function(*(_mark("Enter", x, x.shape[1:])[None] for x in tensors))
         views = tensors[0].shape[0]
