@@ -103,7 +103,9 @@ void bind_engine(py::module_& module) {
   });
 
   py::class_<OnePass>(module, "OnePass")
-      .def(py::init<int64_t, double>(), "area"_a, "bytes_per_pixel"_a)
+      .def(py::init<int64_t, double, bool>(), "area"_a, "bytes_per_pixel"_a,
+           "takes_cameras"_a = false)
+      .def_readonly("takes_cameras", &OnePass::takes_cameras)
       .def_readonly("area", &OnePass::area)
       .def_readonly("bytes_per_pixel", &OnePass::bytes_per_pixel);
 

@@ -6,6 +6,7 @@ from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.gaussians import Gaussians
 from wildsplat_sdk.look import Look
 from wildsplat_sdk.memory import View
+from wildsplat_sdk.pose_report import PoseReport
 from wildsplat_sdk.reconstructor import Reconstructor
 from wildsplat_sdk.rendering import Frame
 from wildsplat_sdk.scene import Scene
@@ -16,6 +17,7 @@ __all__ = [
     "Frame",
     "Gaussians",
     "Look",
+    "PoseReport",
     "Reconstructor",
     "Scene",
     "View",

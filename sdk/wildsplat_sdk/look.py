@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wildsplat_sdk.archive import Arrays, open_archive, save_archive
+from wildsplat_sdk.archive import Arrays, group_of, open_archive, save_archive
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.matrices import numbers
@@ -16,11 +16,14 @@ class LookPart(NamedTuple):
     tokens: np.ndarray
     colours: np.ndarray
     weight: float
+    # If a model with its own appearance branch made it: its name, and its `reference` tokens.
+    model: str = ""
+    reference: np.ndarray = np.zeros(0, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """The light of a reference photo, from `Reconstructor.look`. It suits any scene."""
+    """The light of a reference photo, from `Reconstructor.look`. It suits any place."""
 
     parts: tuple[LookPart, ...] = field(repr=False)
 
@@ -60,14 +63,21 @@ class Look:
         arrays: Arrays = {}
         for index, part in enumerate(self.parts):
             arrays |= {f"{index}/tokens": part.tokens, f"{index}/colours": part.colours}
-        save_archive(path, "look", {"weights": [part.weight for part in self.parts]}, arrays)
+            if part.model:
+                arrays[f"{index}/reference_tokens"] = part.reference
+        weights, models = [p.weight for p in self.parts], [p.model for p in self.parts]
+        save_archive(path, "look", {"weights": weights, "models": models}, arrays)
 
     @staticmethod
     def load(path: PathLike) -> "Look":
         with open_archive(path, "look") as (header, arrays):
-            return Look(
-                tuple(
-                    LookPart(arrays[f"{index}/tokens"], arrays[f"{index}/colours"], float(weight))
-                    for index, weight in enumerate(header["weights"])
+            parts = []
+            for index, weight in enumerate(header["weights"]):
+                own = group_of(str(index), arrays)
+                branch = (
+                    (str(header["models"][index]), own["reference_tokens"])
+                    if "reference_tokens" in own
+                    else ()
                 )
-            )
+                parts.append(LookPart(own["tokens"], own["colours"], float(weight), *branch))
+            return Look(tuple(parts))

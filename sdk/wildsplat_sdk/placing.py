@@ -1,11 +1,8 @@
-"""Giving each decoded photo a camera: the caller's, or the solver's."""
+"""Giving each decoded photo a camera: the caller's, the solver's, or none until the network's."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.camera_files import CameraSource, match_cameras
@@ -24,24 +21,25 @@ _REASONS_SHOWN = 3
 @dataclass(frozen=True)
 class Placement:
     photos: list[Photo | Skipped]  # one for each input
-    cameras: dict[int, Camera]  # by input, in its original pixels, for those not skipped
-    find_landmarks: Callable[[], "Landmarks"]  # no closure, so that scenes can be pickled
+    # By input, in its original pixels, for those not skipped. Empty if the network finds them.
+    cameras: dict[int, Camera] = field(default_factory=dict)
+    landmarks: "Landmarks | None" = None  # of the photos with cameras, if the solver found them
+
+    @property
+    def usable(self) -> dict[int, Photo]:
+        return {index: photo for index, photo in enumerate(self.photos) if isinstance(photo, Photo)}
 
 
-def place_by_cameras(
-    photos: Sequence[Photo | Skipped], supplied: CameraSource, threads: int
-) -> Placement:
+def place_by_cameras(photos: Sequence[Photo | Skipped], supplied: CameraSource) -> Placement:
     matched, cameras = match_cameras(supplied, [_screened(photo) for photo in photos])
-    usable = _usable(matched)
-    placed = {index: camera for index in usable if (camera := cameras[index])}
-    pixels = [photo.pixels for photo in usable.values()]
-    return Placement(matched, placed, partial(_find_landmarks, pixels, [*placed.values()], threads))
+    placed = {index: camera for index in _usable(matched) if (camera := cameras[index])}
+    return Placement(matched, placed)
 
 
-def _find_landmarks(pixels: list[np.ndarray], cameras: list[Camera], threads: int) -> "Landmarks":
-    from wildsplat_sdk.solver import find_landmarks
-
-    return find_landmarks(pixels, cameras, threads=threads)
+def leave_to_network(photos: Sequence[Photo | Skipped]) -> Placement:
+    entries = [_screened(photo) for photo in photos]
+    _usable(entries, fewest=1)
+    return Placement(entries)
 
 
 def place_by_solver(
@@ -65,7 +63,7 @@ def place_by_solver(
             entries[index] = Skipped(photo.name, str(reason))
         else:
             placed[index] = camera.resized(photo.width, photo.height)
-    return Placement(entries, placed, partial(getattr, solution, "landmarks"))
+    return Placement(entries, placed, solution.landmarks)
 
 
 def focal_prior(photo: Photo) -> float | None:
@@ -85,12 +83,13 @@ def _screened(photo: Photo | Skipped) -> Photo | Skipped:
     return photo
 
 
-def _usable(photos: Sequence[Photo | Skipped]) -> dict[int, Photo]:
-    usable = {index: photo for index, photo in enumerate(photos) if isinstance(photo, Photo)}
-    if len(usable) < 2:
+def _usable(photos: Sequence[Photo | Skipped], fewest: int = 2) -> dict[int, Photo]:
+    usable = Placement(list(photos)).usable
+    if len(usable) < fewest:
         skipped = [f" {p.name}: {p.reason}." for p in photos if isinstance(p, Skipped)]
         raise WildSplatError(
-            f"A scene needs at least 2 usable photos, and {len(usable)} of the {len(photos)} "
-            f"given can be used.{''.join(skipped[:_REASONS_SHOWN])}"
+            f"A scene needs at least {fewest} usable {'photos' if fewest > 1 else 'photo'}, and "
+            f"{len(usable)} of the {len(photos)} given can be used."
+            f"{''.join(skipped[:_REASONS_SHOWN])}"
         )
     return usable

@@ -13,13 +13,14 @@ from wildsplat_sdk.camera_files import CameraSource
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.look import Look, LookPart
-from wildsplat_sdk.memory import Memory, View
-from wildsplat_sdk.models import open_model
-from wildsplat_sdk.photos import Photo, PhotoSource, Skipped, load_photo, load_photos
-from wildsplat_sdk.placing import Placement, focal_prior, place_by_cameras, place_by_solver
+from wildsplat_sdk.memory import View
+from wildsplat_sdk.models import Model, open_model
+from wildsplat_sdk.photos import PhotoSource, load_photo, load_photos
+from wildsplat_sdk.placing import focal_prior, leave_to_network, place_by_cameras, place_by_solver
 from wildsplat_sdk.progress import Progress, or_silent
 from wildsplat_sdk.refine import polish_camera
 from wildsplat_sdk.scene import Scene, memory_of
+from wildsplat_sdk.wrapping import wrap_scene
 
 
 class Reconstructor:
@@ -27,7 +28,7 @@ class Reconstructor:
 
     def __init__(
         self,
-        model: PathLike = "compact",
+        model: PathLike | Model = "compact",
         *,
         device: str = "cpu",
         backend: str = "onnxruntime",
@@ -47,8 +48,10 @@ class Reconstructor:
                 "it was exported in. Leave it out."
             )
         self._threads = _core.resolve_threads(whole_number("threads", threads))
-        opened = open_model(model, threads=self._threads, progress=or_silent(progress))
-        self._core = _core.Reconstructor(opened, self._threads)
+        if not isinstance(model, Model):
+            model = open_model(model, threads=self._threads, progress=or_silent(progress))
+        self.model = model
+        self._core = _core.Reconstructor(self.model, self._threads)
 
     def reconstruct(
         self,
@@ -80,13 +83,15 @@ class Reconstructor:
             with _timed(timings, "look"):
                 look = self.look(reference)
         with _timed(timings, "cameras"):
-            if cameras is None:
-                placement = place_by_solver(loaded, self._threads, progress)
+            if cameras is not None:
+                placement = place_by_cameras(loaded, cameras)
+            elif self.model.one_pass:
+                placement = leave_to_network(loaded)
             else:
-                placement = place_by_cameras(loaded, cameras, self._threads)
-        pixels = [photo.pixels for photo in placement.photos if isinstance(photo, Photo)]
+                placement = place_by_solver(loaded, self._threads, progress)
+        pixels = [photo.pixels for photo in placement.usable.values()]
         built = self._core.reconstruct(pixels, list(placement.cameras.values()), options, progress)
-        scene = _wrapped(built, placement, timings | dict(built.timings))
+        scene = wrap_scene(built, placement, timings, self._threads)
         return scene if look is None else self.restyle(scene, look)
 
     def look(self, reference: Look | PhotoSource) -> Look:
@@ -127,25 +132,6 @@ class Reconstructor:
             scene.gaussians, loaded.pixels, camera, focal=True, threads=self._threads
         )
         return camera.resized(loaded.width, loaded.height)
-
-
-def _wrapped(built: _core.Scene, placement: Placement, timings: dict[str, float]) -> Scene:
-    """The core saw only the photos that have a camera. The caller hears about all of them."""
-    results = dict(zip(placement.cameras, built.views, strict=True))
-    views = []
-    for index, photo in enumerate(placement.photos):
-        if reason := photo.reason if isinstance(photo, Skipped) else results[index].reason:
-            views.append(View(photo.name, reason))
-        else:
-            views.append(View(photo.name, None, results[index].depth, results[index].confidence))
-    cameras = [placement.cameras[index] if view.used else None for index, view in enumerate(views)]
-    memory = Memory(
-        built.content,
-        list(placement.cameras),
-        list(placement.cameras.values()),
-        placement.find_landmarks,
-    )
-    return Scene(built.gaussians, cameras, views, memory, timings)
 
 
 def _confirmed_depth(view: View) -> np.ndarray:

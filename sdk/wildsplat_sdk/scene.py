@@ -13,8 +13,9 @@ from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.gaussians import Gaussians
 from wildsplat_sdk.memory import Memory, View
+from wildsplat_sdk.pose_report import PoseReport
 from wildsplat_sdk.rendering import Frame, render
-from wildsplat_sdk.scene_file import read_scene, save_scene_file
+from wildsplat_sdk.scene_file import read_pose_report, read_scene, save_scene_file
 from wildsplat_sdk.similarity import Similarity
 
 SUFFIXES = (*splat_files.SUFFIXES, ".wildsplat")
@@ -30,6 +31,7 @@ class Scene:
     views: list[View] = field(default_factory=list)
     _memory: Memory | None = None
     timings: dict[str, float] = field(default_factory=dict)  # seconds by stage
+    pose_report: PoseReport | None = None  # if cameras were supplied
 
     def __post_init__(self) -> None:
         if not isinstance(self.gaussians, Gaussians):
@@ -85,6 +87,7 @@ class Scene:
             [move.view(view) for view in self.views],
             self._memory and move.memory(self._memory),
             self.timings,
+            self.pose_report and move.pose_report(self.pose_report),
         )
 
     def save(self, path: PathLike, *, max_sh_degree: int = 3) -> None:
@@ -96,14 +99,16 @@ class Scene:
             splat_files.save_splats(self.gaussians, path, max_sh_degree)
         else:
             memory = memory_of(self, "be saved as .wildsplat")
-            save_scene_file(path, self.gaussians, self.cameras, self.views, memory)
+            save_scene_file(
+                path, self.gaussians, self.cameras, self.views, memory, self.pose_report
+            )
 
     @staticmethod
     def load(path: PathLike) -> "Scene":
         if _suffix(path) in splat_files.SUFFIXES:
             return Scene(splat_files.load_splats(path))
         with open_archive(path, "scene") as (header, arrays):
-            return Scene(*read_scene(header, arrays))
+            return Scene(*read_scene(header, arrays), pose_report=read_pose_report(header))
 
 
 def memory_of(scene: Scene, purpose: str) -> Memory:

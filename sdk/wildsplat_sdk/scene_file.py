@@ -11,12 +11,16 @@ from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.gaussians import Gaussians
 from wildsplat_sdk.memory import Memory, View
+from wildsplat_sdk.pose_report import PoseReport, PoseResidual
 
 if TYPE_CHECKING:
     from wildsplat_sdk.solver import Landmarks
 
 _LANDMARKS = ("sizes", "views", "keypoints", "descriptors", "points")
 _CONTENT = ("tokens", "colours", "cells", "sheets", "sources", "base_sh")
+_BRANCH = tuple(
+    f"branch/{name}" for name in ("model", "tokens", "images", "owners", "shares", "rotations")
+)
 
 
 def save_scene_file(
@@ -25,12 +29,14 @@ def save_scene_file(
     cameras: Sequence[Camera | None],
     views: Sequence[View],
     memory: Memory,
+    pose_report: PoseReport | None,
 ) -> None:
     header = {
         "views": [{"name": view.name, "reason": view.reason} for view in views],
         "cameras": [camera and _camera_fields(camera) for camera in cameras],
         "landmark_views": memory.landmark_views,
         "landmark_cameras": [_camera_fields(camera) for camera in memory.landmark_cameras],
+        "pose_report": pose_report and vars(pose_report),
     }
     arrays = nested("gaussians", vars(gaussians)) | nested("content", memory.content)
     arrays |= nested("landmarks", vars(memory.landmarks))
@@ -56,13 +62,21 @@ def read_scene(
     ]
     if len(cameras) != len(views) or any(a != b or len(a) != 2 for a, b in maps):
         raise ValueError("its views do not fit together")
+    names = _CONTENT + _BRANCH * bool(group_of("content/branch", arrays))
     memory = Memory(
-        {name: arrays[f"content/{name}"] for name in _CONTENT},
+        {name: arrays[f"content/{name}"] for name in names},
         [range(len(views)).index(view) for view in header["landmark_views"]],
         [Camera(**fields) for fields in header["landmark_cameras"]],
         partial(_landmarks, {name: arrays[f"landmarks/{name}"] for name in _LANDMARKS}),
     )
     return Gaussians(**group_of("gaussians", arrays)), cameras, views, memory
+
+
+def read_pose_report(header: dict[str, Any]) -> PoseReport | None:
+    if (fields := header.get("pose_report")) is None:
+        return None
+    residuals = [found and PoseResidual(*found) for found in fields["residuals"]]
+    return PoseReport(**fields | {"residuals": residuals})
 
 
 def _landmarks(arrays: Arrays) -> "Landmarks":

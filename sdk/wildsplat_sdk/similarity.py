@@ -12,6 +12,7 @@ from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.gaussians import Gaussians, bulk_of
 from wildsplat_sdk.matrices import numbers, quaternion_of, rigid, tidy
 from wildsplat_sdk.memory import Memory, View
+from wildsplat_sdk.pose_report import PoseReport
 
 _FAR_FROM_ORIGIN = 1000  # scene sizes, beyond which float32 would misplace a Gaussian visibly
 
@@ -58,10 +59,17 @@ class Similarity:
     def view(self, view: View) -> View:
         return view if view.depth is None else replace(view, depth=view.depth * self.scale)
 
+    def pose_report(self, report: PoseReport) -> PoseReport:
+        residuals = [r and r._replace(shift=r.shift * self.scale) for r in report.residuals]
+        return replace(report, residuals=residuals)
+
     def memory(self, memory: Memory) -> Memory:
+        content = memory.content | {"base_sh": self.harmonics(memory.content["base_sh"])}
+        if (rotations := content.get("branch/rotations")) is not None:
+            content["branch/rotations"] = (self.rotation @ rotations).astype(np.float32)
         return replace(
             memory,
-            content=memory.content | {"base_sh": self.harmonics(memory.content["base_sh"])},
+            content=content,
             landmark_cameras=[self.camera(camera) for camera in memory.landmark_cameras],
             find_landmarks=partial(getattr, memory, "landmarks"),
         )

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "wildsplat/array.h"
@@ -17,6 +18,9 @@ struct Look {
   struct Part {
     Patches patches;
     float weight = 1;
+    // If a model with its own appearance branch made it: its name, and its `reference` tokens.
+    std::string model{};
+    Array<float> reference{};
   };
   std::vector<Part> parts;  // the weights sum to 1
 };

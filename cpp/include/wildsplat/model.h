@@ -39,8 +39,9 @@ TensorRtTarget tensorrt_target(const ModelOptions& options);
 
 // What the pipeline needs to know of a model whose `geometry` engine finds cameras and depth.
 struct OnePass {
-  int64_t area;            // pixels a view, at the model's native size
-  double bytes_per_pixel;  // working memory for each input pixel
+  int64_t area;                // pixels a view, at the model's native size
+  double bytes_per_pixel;      // working memory for each input pixel
+  bool takes_cameras = false;  // as `given_world_to_camera` and `given_intrinsics`
 };
 
 using Engines = std::map<std::string, std::shared_ptr<const Engine>>;

@@ -29,7 +29,7 @@ Patches rows(const Patches& patches, int64_t first, int64_t end, int64_t stride)
 
 // Scenes and looks come from files, so no index in them is trusted.
 void check(const Content& content) {
-  const auto& [patches, cells, sheets, sources, base_sh] = content;
+  const auto& [patches, cells, sheets, sources, base_sh, branch] = content;
   const auto is_table = [](const auto& array) { return array.shape().size() == 2; };
   bool sound = is_table(patches.tokens) && is_table(patches.colours) && is_table(sheets) &&
                !patches.colours.empty() && sheets.dim(1) == 2 && base_sh.shape().size() == 3 &&
@@ -54,7 +54,7 @@ std::vector<Transform> patch_transforms(const Workshop& shop, const Patches& pat
   const int64_t count = patches.tokens.dim(0);
   const Patches sample = rows(patches, 0, count, (count + kPatchesToMatch - 1) / kPatchesToMatch);
   std::vector<Transform> transforms(count, Transform::Zero());
-  for (const auto& [reference, weight] : look.parts) {
+  for (const auto& [reference, weight, model, tokens] : look.parts) {
     const auto with_look = [&](const Patches& own) {
       return Tensors{{"tokens", own.tokens},
                      {"colours", own.colours},

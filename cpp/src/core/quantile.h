@@ -12,4 +12,11 @@ inline float quantile(std::vector<float> values, float share) {
   return *chosen;
 }
 
+// Of an even count, the mean of the middle two. Sorts `values`, which must not be empty.
+template <typename T>
+T median(std::vector<T>& values) {
+  std::ranges::sort(values);
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
 }  // namespace wildsplat

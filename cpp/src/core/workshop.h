@@ -1,6 +1,9 @@
 #pragma once
 
+#include <chrono>
+#include <cmath>
 #include <functional>
+#include <future>
 #include <thread>
 
 #include "wildsplat/model.h"
@@ -19,6 +22,18 @@ struct Workshop {
     return model.engine(engine).run(inputs);
   }
 
+  // For a call that may take seconds. It keeps reporting, so that the caller can cancel it.
+  Tensors run_long(const std::string& engine, const Tensors& inputs) const {
+    std::packaged_task<Tensors(std::stop_token)> task([&](std::stop_token stop) {
+      return model.engine(engine).run_with(inputs, {.stop = stop});
+    });
+    std::future<Tensors> result = task.get_future();
+    const std::jthread worker(std::move(task));
+    while (result.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready)
+      progress(0);
+    return result.get();
+  }
+
   Array<float> fill(const Array<float>& values, const Array<float>& weight) const {
     return run("fill", {{"values", values}, {"weight", weight}}).get("filled");
   }
@@ -32,9 +47,14 @@ struct Workshop {
     });
   }
 
-  // The same tools for step `index` of `count` equal steps.
+  // The same tools for the work between two shares of the stage.
+  Workshop part(double from, double to) const {
+    return {model, threads,
+            [=, whole = progress](double done) { whole(std::lerp(from, to, done)); }};
+  }
+  // The same for step `index` of `count` equal steps.
   Workshop step(int index, int count) const {
-    return {model, threads, [=, whole = progress](double done) { whole((index + done) / count); }};
+    return part(double(index) / count, double(index + 1) / count);
   }
 };
 

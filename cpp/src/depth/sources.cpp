@@ -1,14 +1,12 @@
 #include "depth/sources.h"
 
 #include <Eigen/Geometry>
-#include <numbers>
 
 #include "core/quantile.h"
 
 namespace wildsplat {
 namespace {
 
-constexpr float kDegree = std::numbers::pi_v<float> / 180;
 constexpr float kEnoughAngle = 5 * kDegree;  // for precise depth
 constexpr float kWideAngle = 45 * kDegree;   // beyond which windows stop looking alike
 constexpr size_t kMostPoints = 400;

@@ -118,7 +118,8 @@ Model::Model(const path& folder, const ModelOptions& options) try : gpu_(options
   name_ = manifest.at("name");
   licence_ = manifest.at("licence");
   if (const auto entry = manifest.find("one_pass"); entry != manifest.end()) {
-    one_pass_ = checked(OnePass{entry->at("area"), entry->at("bytes_per_pixel")});
+    const bool posed = manifest.contains("/engines/geometry/inputs/given_intrinsics"_json_pointer);
+    one_pass_ = checked(OnePass{entry->at("area"), entry->at("bytes_per_pixel"), posed});
   }
   Json entries = manifest.at("engines");
   if (one_pass_ && entries.contains("geometry")) entries["geometry"]["arena"] = true;

@@ -4,11 +4,14 @@
 
 #include <Eigen/Core>
 #include <Eigen/LU>
+#include <numbers>
 
 namespace wildsplat {
 
 using Eigen::Matrix3f;
 using Eigen::Vector3f;
+
+inline constexpr float kDegree = std::numbers::pi_v<float> / 180;
 
 // A point as one camera sees it.
 struct Sight {
@@ -34,6 +37,7 @@ struct Projection {
 };
 
 struct Pinhole {
+  Matrix3f intrinsics;
   Matrix3f rotation;  // world to camera
   Matrix3f to_image;  // a world direction to (u z, v z, z)
   Matrix3f to_world;  // its inverse
@@ -41,14 +45,19 @@ struct Pinhole {
   float focal_u = 0, focal_v = 0;
 
   Pinhole() = default;
-  Pinhole(const Matrix3f& intrinsics, const Matrix3f& world_to_camera, const Vector3f& position)
-      : rotation(world_to_camera),
+  Pinhole(const Matrix3f& lens, const Matrix3f& world_to_camera, const Vector3f& position)
+      : intrinsics(lens),
+        rotation(world_to_camera),
         to_image(intrinsics * rotation),
         to_world(to_image.inverse()),
         centre(position),
         focal_u(intrinsics(0, 0)),
         focal_v(intrinsics(1, 1)) {}
 
+  // How many times longer this lens is.
+  float zoom_over(const Pinhole& other) const {
+    return std::sqrt(focal_u / other.focal_u * focal_v / other.focal_v);
+  }
   Vector3f ray(float u, float v) const { return to_world * Vector3f(u, v, 1); }  // of unit depth
   Vector3f point(const Sight& seen) const {
     return centre + ray(seen.u, seen.v) / seen.inverse_depth;

@@ -1,6 +1,7 @@
 #include "pipeline/local_frame.h"
 
-#include "pipeline/upright.h"
+#include "core/quantile.h"
+#include "image/turns.h"
 
 namespace wildsplat {
 namespace {
@@ -19,11 +20,12 @@ Eigen::Vector3d position_of(const Camera& camera) {
 }  // namespace
 
 LocalFrame::LocalFrame(const std::vector<Camera>& cameras) {
+  if (cameras.empty()) return;
+  if (cameras.size() == 1)
+    throw Error(
+        "One camera cannot give a scene its size. Add a photo from elsewhere, or leave the camera "
+        "out.");
   // Medians, so that one wild pose does not cost the others their precision.
-  const auto median = [](std::vector<double> values) {
-    std::ranges::sort(values);
-    return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-  };
   for (int axis = 0; axis < 3; ++axis) {
     std::vector<double> coordinates;
     for (const Camera& camera : cameras) coordinates.push_back(position_of(camera)[axis]);
@@ -42,18 +44,12 @@ LocalFrame::LocalFrame(const std::vector<Camera>& cameras) {
   unit_ = median(distances);
 }
 
-Camera LocalFrame::camera(const Camera& world) const {
-  Camera local = world.relative_to({centre_.x(), centre_.y(), centre_.z()});
-  for (double& shift : local.translation) shift /= unit_;
-  return local;
-}
-
 Pinhole LocalFrame::pinhole(const Camera& world) const {
-  const Camera unit = camera(world).resized(1, 1);
+  const Camera unit = world.resized(1, 1);
   Eigen::Matrix3d intrinsics;
   intrinsics << unit.fx, 0, unit.cx, 0, unit.fy, unit.cy, 0, 0, 1;
   return {intrinsics.cast<float>(), rotation_of(unit).cast<float>(),
-          position_of(unit).cast<float>()};
+          ((position_of(unit) - centre_) / unit_).cast<float>()};
 }
 
 Gaussians LocalFrame::to_world(Gaussians gaussians, float distance) const {
@@ -74,6 +70,16 @@ SceneView LocalFrame::to_world(const View& view) const {
     depth[i] = view.layer_at(u, v) == kSky ? NAN : float(unit_ / view.inverse_depth[i]);
   });
   return {"", turned(depth, 4 - view.turns), turned(view.confidence, 4 - view.turns)};
+}
+
+Camera camera_of(const Pinhole& pinhole, Size size) {
+  const Matrix3f& k = pinhole.intrinsics;
+  Camera camera{
+      .fx = k(0, 0), .fy = k(1, 1), .cx = k(0, 2), .cy = k(1, 2), .width = 1, .height = 1};
+  const Eigen::Matrix3d rotation = pinhole.rotation.cast<double>();
+  Eigen::Matrix3d::Map(camera.rotation.data()) = rotation.transpose();
+  Eigen::Vector3d::Map(camera.translation.data()) = -rotation * pinhole.centre.cast<double>();
+  return camera.resized(size.width, size.height);
 }
 
 }  // namespace wildsplat

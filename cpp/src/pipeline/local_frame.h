@@ -12,10 +12,11 @@ namespace wildsplat {
 // at a UTM offset and arbitrary units behave alike.
 class LocalFrame {
  public:
+  // With no cameras it is the world's own frame.
   explicit LocalFrame(const std::vector<Camera>& cameras);
 
   Pinhole pinhole(const Camera& camera) const;
-  Camera camera(const Camera& world) const;
+  double unit() const { return unit_; }  // in the world's units
 
   // `distance` is the scene's typical depth in this frame.
   Gaussians to_world(Gaussians gaussians, float distance) const;
@@ -23,7 +24,10 @@ class LocalFrame {
 
  private:
   Eigen::Vector3d centre_ = Eigen::Vector3d::Zero();
-  double unit_ = 0;
+  double unit_ = 1;
 };
+
+// The same camera, for an image of this size.
+Camera camera_of(const Pinhole& pinhole, Size size);
 
 }  // namespace wildsplat

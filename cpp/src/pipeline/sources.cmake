@@ -7,4 +7,6 @@ target_sources(wildsplat PRIVATE
   src/building/apron.cpp src/building/canvas.cpp src/building/cells.cpp src/building/content.cpp
   src/building/dome.cpp src/building/fusion.cpp
   src/building/surfels.cpp src/building/voxels.cpp
-  src/pipeline/local_frame.cpp src/pipeline/reconstructor.cpp src/pipeline/upright.cpp)
+  src/pipeline/build.cpp src/pipeline/input.cpp
+  src/pipeline/local_frame.cpp src/pipeline/reconstructor.cpp src/pipeline/report.cpp
+  src/pipeline/upright.cpp)

@@ -1,6 +1,7 @@
 #include "pipeline/upright.h"
 
 #include "image/resample.h"
+#include "image/turns.h"
 
 namespace wildsplat {
 namespace {
@@ -8,8 +9,7 @@ namespace {
 constexpr float kLeastEvidence = 0.015f;  // about a band of sky over a thirtieth of each photo
 constexpr float kMargin = 2;              // by which another direction must beat a view's own down
 
-}  // namespace
-
+// How many clockwise quarter turns put each view's sky above its ground. 0 unless that is clear.
 std::vector<int> turns_to_upright(const Views& views) {
   constexpr Size kGrid{16, 16};
   Vector3f down = Vector3f::Zero();
@@ -46,6 +46,26 @@ Camera turned(Camera camera, int turns) {
                     width};
   }
   return camera;
+}
+
+}  // namespace
+
+Views encode_upright(const Workshop& shop, const std::vector<Photo>& photos,
+                     const std::vector<Camera>& cameras, const LocalFrame& frame, double area) {
+  Views views(photos.size());
+  const auto read = [&](int i, int turns) {
+    views[i] = encode(shop, turned(photos[i], turns), area);
+    views[i].input = i;
+    views[i].turns = turns;
+    if (!cameras.empty()) views[i].camera = frame.pinhole(turned(cameras[i], turns));
+  };
+  shop.step(0, cameras.empty() ? 1 : 2).for_each(views.size(), [&](int i) { read(i, 0); });
+  if (cameras.empty()) return views;
+  const std::vector<int> turns = turns_to_upright(views);
+  shop.step(1, 2).for_each(views.size(), [&](int i) {
+    if (turns[i] != 0) read(i, turns[i]);
+  });
+  return views;
 }
 
 }  // namespace wildsplat

@@ -1,0 +1,44 @@
+#include "pipeline/build.h"
+
+#include "building/content.h"
+#include "building/dome.h"
+#include "building/fusion.h"
+#include "image/resample.h"
+#include "pipeline/local_frame.h"
+#include "wildsplat/refine.h"
+
+namespace wildsplat {
+
+void build_scene(const Workshop& shop, const Views& views, const Prediction& prediction,
+                 const Light& light, const Layout& layout, int64_t budget, Scene& scene) {
+  // A head's ground is not replaced by the apron, and a guessed plane might cover it.
+  const bool guessed = prediction.has_gaussians() && layout.ground && !layout.ground->measured;
+  const std::optional<Apron> apron = guessed ? std::nullopt : Apron::under(views, layout);
+  scene.content = describe_content(shop.step(0, 6), views, layout, apron);
+  Surfels backdrop = dome_surfels(shop.step(1, 6), views, layout, light.typical);
+  if (apron) append(backdrop, apron->surfels(shop, light.typical));
+
+  const Workshop rest = shop.part(1. / 3, 1);
+  if (prediction.has_gaussians())
+    return build_from_head(rest, views, prediction, light, std::move(backdrop), layout, budget,
+                           scene);
+  Surfels surfaces = fuse(rest.step(0, 2), views, apron ? layout.ground : std::nullopt);
+  const Surfels surfels =
+      within_budget(rest.step(2, 4), std::move(surfaces), std::move(backdrop), budget, layout);
+  scene.gaussians = to_gaussians(rest.step(3, 4), surfels);
+  scene.content.sources = sources_of(surfels);
+}
+
+Gaussians refined(const Workshop& shop, const Gaussians& gaussians, const Views& views) {
+  RefineOptions options{.threads = shop.threads, .progress = shop.progress};
+  std::vector<Photo> photos;
+  std::vector<Camera> cameras;
+  for (const View& view : views) {
+    photos.push_back(interleaved(view.image));
+    cameras.push_back(camera_of(view.camera, view.size));
+    options.weights.push_back(view.presence);
+  }
+  return refine_gaussians(gaussians, photos, cameras, options);
+}
+
+}  // namespace wildsplat

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#include "core/workshop.h"
+#include "wildsplat/reconstructor.h"
+
+namespace wildsplat {
+
+// Hands each stage its tools, and times it.
+class Stages {
+ public:
+  Stages(const Workshop& shop, const ReconstructOptions& options, Scene& scene)
+      : shop_(shop), options_(options), scene_(scene) {}
+
+  // `name` is for the timings, and `activity` for people watching the progress.
+  void operator()(const std::string& name, const std::string& activity,
+                  const std::function<void(const Workshop&)>& stage) const {
+    Workshop shop = shop_;
+    if (options_.progress) shop.progress = [&](double done) { options_.progress(activity, done); };
+    const auto start = std::chrono::steady_clock::now();
+    stage(shop);
+#ifdef __GLIBC__
+    malloc_trim(0);  // or each thread's heap keeps its own peak, and they add up
+#endif
+    shop.progress(1);
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    scene_.timings.emplace_back(name, taken.count());
+  }
+
+ private:
+  const Workshop shop_;
+  const ReconstructOptions& options_;
+  Scene& scene_;
+};
+
+}  // namespace wildsplat
