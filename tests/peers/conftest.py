@@ -1,9 +1,12 @@
 """Other people's programs. `npm install --prefix tests/peers` brings those from npm."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+
+from wildsplat_sdk import Camera
 
 # WebGL in software, and no host but this one.
 CHROMIUM_FLAGS = [
@@ -41,6 +44,14 @@ def page(browser):
 
 @pytest.fixture(scope="session")
 def small_scene(reconstructor, shots):
-    """Few enough Gaussians for a browser with no GPU."""
+    """Few enough Gaussians for a browser with no GPU, and level cameras well above the ground.
+
+    Renderers differ in which of the large Gaussians just under a camera they cull.
+    """
     photos, cameras = [s.rgb for s in shots[:4]], [s.camera for s in shots[:4]]
-    return reconstructor.reconstruct(photos, cameras=cameras, quality="fast", max_gaussians=60_000)
+    scene = reconstructor.reconstruct(photos, cameras=cameras, quality="fast", max_gaussians=20_000)
+    lens = {"focal": 180, "width": 240, "height": 180}
+    raised = [
+        Camera.looking_at((0, -9, 0), position=c.position * [1, 8, 1], **lens) for c in cameras
+    ]
+    return replace(scene, cameras=raised)

@@ -47,7 +47,7 @@ def psnr(a, b):
 def test_a_reconstruction_is_upright_unmirrored_and_in_its_colours(
     drawn_by_spark, small_scene, suffix
 ):
-    position = small_scene.cameras[0].position * [1, 6, 0.7]
+    position = small_scene.cameras[0].position * [1, 1, 0.7]
     theirs, camera = drawn_by_spark(small_scene, suffix, position, np.array([0, -8, 0]))
     ours = small_scene.render(camera).rgb
     assert psnr(theirs, ours) > 38

@@ -58,7 +58,7 @@ void run_self_test(const Engine& engine, const ModelFile& stored, double toleran
   for (const auto& entry : read_tensors(stored, "output/")) {
     const double error = std::visit(
         [&]<typename Stored>(const Stored&) {
-          using T = Stored::value_type;
+          using T = typename Stored::value_type;
           return relative_error(outputs.get<T>(entry.first), std::get<Array<T>>(entry.second));
         },
         entry.second);

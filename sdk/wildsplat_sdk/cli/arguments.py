@@ -32,6 +32,7 @@ def parser() -> ArgumentParser:
         ("reconstruct", "Build a scene from photos or a video.", _reconstruct),
         ("restyle", "Give a saved scene the look of another photo.", _restyle),
         ("render", "Draw a still or a fly-through of a scene.", _render),
+        ("view", "Look round a scene in a browser, and restyle it there.", _view),
         ("demo", "Reconstruct a generated place, and show it under three looks.", _demo),
         *PLUGGED,
     ):
@@ -67,6 +68,17 @@ def _render(command: ArgumentParser) -> None:
     add("--size", type=_number(int, 16, 8192), metavar="PIXELS",
         help="the long side (default: a still has its photo's, and a video 960)")  # fmt: skip
     _seconds(command)
+
+
+def _view(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("scene", type=Path, metavar="SCENE", help="a .wildsplat, .ply, .spz or .splat file")
+    add("--reference", action="append", default=[], metavar="IMG",
+        help="a photo whose look is offered from the start; repeat it for several")  # fmt: skip
+    add("--cameras", metavar="FILE", help="a COLMAP model or transforms.json to take views from")
+    add("--port", type=_number(int, 0, 64000), default=8080, metavar="N",
+        help="the first port to try, or 0 for any (default: 8080)")  # fmt: skip
+    _model(command)
 
 
 def _demo(command: ArgumentParser) -> None:

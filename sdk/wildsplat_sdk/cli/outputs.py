@@ -8,10 +8,11 @@ import numpy as np
 from PIL import Image
 
 from wildsplat_sdk.camera import Camera
-from wildsplat_sdk.camera_files import save_cameras
+from wildsplat_sdk.camera_files import load_cameras, save_cameras
 from wildsplat_sdk.cli.console import wrote
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import replacing
+from wildsplat_sdk.flythrough import framing
 from wildsplat_sdk.scene import Scene
 
 
@@ -37,6 +38,18 @@ def cameras_beside(scene_path: Path) -> Path:
 def named_cameras(scene: Scene) -> dict[str, Camera]:
     pairs = zip(scene.views, scene.cameras, strict=True)
     return {view.name: camera for view, camera in pairs if camera is not None}
+
+
+def known_cameras(scene: Scene, scene_path: Path, file: str | None) -> dict[str, Camera]:
+    """Those of `file`, or else the scene's own, or else those saved beside it, if any."""
+    if file:
+        return load_cameras(file)
+    beside = cameras_beside(scene_path)
+    return named_cameras(scene) or (load_cameras(beside) if beside.is_file() else {})
+
+
+def orbit_cameras(scene: Scene) -> dict[str, Camera]:
+    return {f"orbit_{index}": camera for index, camera in enumerate(framing(scene.gaussians))}
 
 
 def save_scene(scene: Scene, path: Path) -> None:

@@ -2,11 +2,10 @@ from argparse import Namespace
 from pathlib import PurePath
 
 from wildsplat_sdk.camera import Camera
-from wildsplat_sdk.camera_files import load_cameras
 from wildsplat_sdk.cli.console import counted, wrote
-from wildsplat_sdk.cli.outputs import cameras_beside, check_output, named_cameras, save_picture
+from wildsplat_sdk.cli.outputs import check_output, known_cameras, orbit_cameras, save_picture
 from wildsplat_sdk.errors import WildSplatError
-from wildsplat_sdk.flythrough import FRAME_RATE, camera_path, framing, to_bytes, write_video
+from wildsplat_sdk.flythrough import FRAME_RATE, camera_path, to_bytes, write_video
 from wildsplat_sdk.progress import Progress
 from wildsplat_sdk.scene import Scene
 
@@ -20,7 +19,7 @@ def run(options: Namespace, progress: Progress) -> None:
     if options.view is not None and not still:
         raise WildSplatError("--view picks the camera of a still. Leave it out for a video.")
     scene = Scene.load(options.scene)
-    cameras = _cameras(scene, options)
+    cameras = known_cameras(scene, options.scene, options.cameras) or orbit_cameras(scene)
     if still:
         camera = _chosen(cameras, options.view)
         scale = options.size / max(camera.width, camera.height) if options.size else 1
@@ -33,16 +32,6 @@ def run(options: Namespace, progress: Progress) -> None:
             options.output, (scene.render(c).rgb for c in counted(path, "rendering", progress))
         )
     wrote(options.output)
-
-
-def _cameras(scene: Scene, options: Namespace) -> dict[str, Camera]:
-    if options.cameras:
-        return load_cameras(options.cameras)
-    if own := named_cameras(scene):
-        return own
-    if cameras_beside(options.scene).is_file():
-        return load_cameras(cameras_beside(options.scene))
-    return {f"orbit_{index}": camera for index, camera in enumerate(framing(scene.gaussians))}
 
 
 def _chosen(cameras: dict[str, Camera], view: str | None) -> Camera:
