@@ -33,24 +33,25 @@ class Reconstructor:
         device: str = "cpu",
         backend: str = "onnxruntime",
         precision: str | None = None,
+        weights: PathLike | None = None,
         threads: int = 0,
         progress: Progress | None = None,
     ) -> None:
         """`model` is a name or a model folder. `threads` of 0 uses every core.
 
-        The first use of a named model downloads its backbone, and reports that to `progress`.
+        The first use of a named model downloads or exports it, and reports that to `progress`.
+        `weights` is its checkpoint on disk, in place of the hub's.
         """
-        check_choice("device", device, ["cpu"])
-        check_choice("backend", backend, ["onnxruntime"])
-        if precision is not None:
-            raise WildSplatError(
-                f"precision={precision!r} is not available: a model runs at the precision that "
-                "it was exported in. Leave it out."
-            )
         self._threads = _core.resolve_threads(whole_number("threads", threads))
-        if not isinstance(model, Model):
-            model = open_model(model, threads=self._threads, progress=or_silent(progress))
-        self.model = model
+        self.model = open_model(
+            model,
+            device=device,
+            backend=backend,
+            precision=precision,
+            weights=weights,
+            threads=self._threads,
+            progress=or_silent(progress),
+        )
         self._core = _core.Reconstructor(self.model, self._threads)
 
     def reconstruct(

@@ -276,7 +276,7 @@ def test_photos_that_hold_no_scene_are_refused_with_the_cause(reconstructor, sho
 
 
 @pytest.mark.parametrize(
-    "options", [{"device": "cuda"}, {"backend": "torch"}, {"precision": "fp8"}, {"threads": -1}]
+    "options", [{"device": "tpu"}, {"backend": "tensorrt"}, {"precision": "bf16"}, {"threads": -1}]
 )
 def test_a_runtime_that_is_not_there_is_never_replaced_by_another(options):
     with pytest.raises(WildSplatError, match=next(iter(options))):

@@ -120,4 +120,13 @@ def _seconds(command: ArgumentParser) -> None:
 def _model(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--model", default="compact", metavar="M", help="a name or a folder (default: compact)")
+    add(
+        "--weights",
+        type=Path,
+        metavar="CHECKPOINT",
+        help="a named model's file, in place of the hub's",
+    )
+    add("--device", default="cpu", help="cpu (the default), cuda or cuda:N")
+    add("--backend", default="onnxruntime", help="onnxruntime (the default), tensorrt or torch")
+    add("--precision", help="fp32, fp16, bf16, fp8 or int8 (default: the model's own)")
     add("--threads", type=_number(int, 0), default=0, metavar="N", help="default: every core")

@@ -11,7 +11,12 @@ from wildsplat_sdk.scene import Scene
 
 
 def open_model(options: Namespace, progress: Progress) -> Reconstructor:
-    return Reconstructor(options.model, threads=options.threads, progress=progress)
+    keys = ("device", "backend", "precision", "weights", "threads")
+    chosen = {key: getattr(options, key) for key in keys}
+    reconstructor = Reconstructor(options.model, progress=progress, **chosen)
+    if (model := reconstructor.model).name != "compact":
+        note(f"The licence of {model.name} is {model.licence}")
+    return reconstructor
 
 
 def check_look(options: Namespace) -> None:
