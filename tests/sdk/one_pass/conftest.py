@@ -131,7 +131,7 @@ def thumbnail(rgb):
 
 @pytest.fixture(scope="session")
 def stand_in(reconstructor):
-    encoded, encoder = {}, reconstructor.model.engine("encoder")
+    encoded, encoder = {}, reconstructor.model.engines["encoder"]
 
     def encode(inputs):
         """The real encoder, which is half of the work, run once for each photo."""
