@@ -184,6 +184,8 @@ def held_out(place, shots):
             for s in shots
         ]
         found = dict(zip(("psnr", "building", "ground"), np.mean(rows, 0).tolist(), strict=True))
-        return found | {"people": float(np.concatenate(people).mean())}
+        found["people"] = float(np.concatenate(people).mean())
+        print(reconstructor.model.name, {name: round(value, 3) for name, value in found.items()})
+        return found
 
     return score
