@@ -1,11 +1,11 @@
-"""Build, check and time the CUDA back end on a GPU machine that has no network.
+"""Build, check and time the CUDA rasteriser and the torch backend on a GPU machine that has no network.
 
     python benchmarks/gpu.py pack build/gpu.tar.gz                 # where pip works
     tar xf gpu.tar.gz && python3 wildsplat/benchmarks/gpu.py run   # on the GPU machine
 
 That machine needs nvcc, compute-sanitizer, a C++20 compiler, CMake and Ninja, and Python 3.11 or
-newer with pip, a CUDA build of PyTorch, NumPy, Pillow, safetensors, OpenCV and pytest. Exits with 1
-unless every step ran and passed.
+newer with pip, a CUDA build of PyTorch, NumPy, Pillow, safetensors, OpenCV, onnx, onnx-ir,
+onnxscript and pytest. Exits with 1 unless every step ran and passed.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 WHEELS, SITE, BUILD = ROOT / "wheels", ROOT / "build/site", ROOT / "build/gpu"
 MAX_BUNDLE_BYTES = 64 << 20
-MAX_SECONDS, SECONDS_KEPT_FOR_TIMINGS = 570, 80
+MAX_SECONDS, SECONDS_KEPT_FOR_TIMINGS = 570, 170
 # Build headers, then gsplat and what it imports, then what the SDK imports. None is compiled.
 PACKED = [
     *("cmeel-eigen>=3.4,<4", "nlohmann-json>=3.11", "pybind11>=3"),
@@ -53,13 +53,17 @@ def sanitize(tool: str, tests: str) -> list[str]:
 
 # These run while gsplat compiles, and the timings once the machine is quiet. Add further ones here.
 CHECKS = {
+    "torch-backend": [*PYTEST, "tests/export/backends/test_torch_backend.py", "-k", "cuda"],
     "memcheck": sanitize("memcheck", "gpu"),
     **{
         tool: sanitize(tool, "gpu and not 4k and not do_not_fit")
         for tool in ("racecheck", "initcheck", "synccheck")
     },
 }
-TIMINGS = {"frame-rates": [PYTHON, "benchmarks/cuda_rasteriser.py"]}
+TIMINGS = {
+    "pixels-to-scene": [PYTHON, "benchmarks/torch_backend.py"],
+    "frame-rates": [PYTHON, "benchmarks/cuda_rasteriser.py"],
+}
 
 
 def pack(bundle: Path) -> None:
