@@ -1,4 +1,4 @@
-"""Build, check and time the CUDA rasteriser and the torch backend on a GPU machine that has no network.
+"""Build, check and time the CUDA rasteriser and the torch backend on an offline GPU machine.
 
     python benchmarks/gpu.py pack build/gpu.tar.gz                 # where pip works
     tar xf gpu.tar.gz && python3 wildsplat/benchmarks/gpu.py run   # on the GPU machine

@@ -131,5 +131,11 @@ void bind_engine(py::module_& module) {
       .def_property_readonly("one_pass", &Model::one_pass)
       .def_property_readonly("engines", &Model::engines)
       .def("has", &Model::has, "engine"_a)
-      .def("engine", &Model::engine, "name"_a, py::return_value_policy::reference_internal);
+      .def(
+          "engine",
+          [](const Model& model, const std::string& name) {
+            model.engine(name);  // refuses an unknown name
+            return model.engines().at(name);
+          },
+          "name"_a);
 }

@@ -1,5 +1,6 @@
 """FP16 and BF16, written into the graph's types, as TensorRT's strongly typed networks need."""
 
+import numpy as np
 import onnx_ir as ir
 
 from wildsplat_export.graph_editing import Replacement, array_of
@@ -23,7 +24,8 @@ def use_sixteen_bits(model: ir.Model, names: set[str], dtype: ir.DataType) -> No
         if value is None or value in narrow:
             return narrow.get(value)
         if (array := array_of(value)) is not None:
-            return new.constant(array.astype(dtype.numpy()), narrow_name(str(value.name)))
+            with np.errstate(over="ignore"):  # the measured error shows it
+                return new.constant(array.astype(dtype.numpy()), narrow_name(str(value.name)))
         return value if value.dtype == ir.DataType.BOOL else new.op("Cast", value, to=dtype)
 
     for node in list(model.graph.all_nodes()):

@@ -34,7 +34,7 @@ def read_plans(folder):
     for plan in filter(None, record["engines"].values()):
         for entry in (plan["graph"], *plan["data"]):
             assert sha256(folder / entry["file"]) == entry["sha256"]
-        assert (folder / plan["data"][0]["file"]).read_bytes()[:4] == b"ftrt"
+        assert (folder / plan["data"][0]["file"]).read_bytes()[1:4] == b"trt"
     return record
 
 

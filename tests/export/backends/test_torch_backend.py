@@ -72,7 +72,7 @@ def test_compacts_engines_on_cuda(spec):
 
 
 def on_meta(spec, precision):
-    """The meta device refuses a CPU operand, and a read of any value, as a GPU or a capture would."""
+    """The meta device refuses a CPU operand, and any read, as a GPU or a capture would."""
     module, meta = spec.module(), torch.device("meta")
     narrow_weights(spec, module, precision)
     inputs = {name: x.to(meta) for name, x in spec.inputs(1).items()}
@@ -86,7 +86,9 @@ def test_compacts_modules_leave_nothing_on_the_host(spec):
 
 
 @each_family
-def test_one_pass_modules_do_nothing_that_a_capture_forbids(family):
+def test_one_pass_modules_do_nothing_that_a_capture_forbids(family, monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # it has no meta device
+
     class Watch(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, args=(), kwargs=None):
             operands = [x for x in torch.utils._pytree.tree_leaves(args) if torch.is_tensor(x)]

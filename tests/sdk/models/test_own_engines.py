@@ -43,7 +43,8 @@ def test_a_python_engines_mistakes_reach_the_caller():
 
 
 def test_a_model_can_borrow_anothers_engines(folder):
-    engines = open_model(folder.path).engines
+    lender = open_model(folder.path)
+    engines = {"tiny": lender.engine("tiny")} | lender.engines
     model = Model(name="mixed", licence="MIT", engines=engines, one_pass=OnePass(100, 2.5))
     assert model.has("tiny") and not model.has("geometry")
     assert (model.one_pass.area, model.one_pass.bytes_per_pixel) == (100, 2.5)
