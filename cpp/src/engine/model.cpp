@@ -1,10 +1,9 @@
 #include "wildsplat/model.h"
 
-#include <nlohmann/json.hpp>
-
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
+#include "engine/json.h"
 #include "engine/model_file.h"
 #include "engine/ort_engine.h"
 #include "engine/plans.h"
@@ -15,14 +14,13 @@
 namespace wildsplat {
 namespace {
 
-using Json = nlohmann::json;
 using std::filesystem::path;
 
 constexpr int kFormatVersion = 1;
 
 Json read_manifest(const ModelFile& file) {
-  Json manifest = Json::parse(file.view());
-  if (const int version = manifest.at("format_version"); version != kFormatVersion) {
+  Json manifest = parse_json(file.view());
+  if (const int64_t version = whole(manifest.at("format_version")); version != kFormatVersion) {
     throw Error("Its format version is ", version, ", and this library reads version ",
                 kFormatVersion, ". ",
                 version > kFormatVersion ? "Upgrade wildsplat." : "Export the model again.");
@@ -42,7 +40,8 @@ ModelFile read_checked(const path& folder, const Json& entry) {
 Signature read_signature(const Json& entry) {
   Signature signature;
   for (const auto& [name, range] : entry.at("axes").items()) {
-    signature.axes[name] = {range.at("min"), range.at("max"), range.at("step")};
+    signature.axes[name] = {whole(range.at("min")), whole(range.at("max")),
+                            whole(range.at("step"))};
   }
   for (const auto& [name, input] : entry.at("inputs").items()) {
     auto& [type, shape, optional] = signature.inputs[name];
@@ -50,7 +49,7 @@ Signature read_signature(const Json& entry) {
     type = input.at("type");
     for (const Json& axis : input.at("shape")) {
       axis.is_string() ? shape.emplace_back(axis.get<std::string>())
-                       : shape.emplace_back(axis.get<int64_t>());
+                       : shape.emplace_back(whole(axis));
     }
   }
   return signature;
@@ -119,7 +118,7 @@ Model::Model(const path& folder, const ModelOptions& options) try : gpu_(options
   licence_ = manifest.at("licence");
   if (const auto entry = manifest.find("one_pass"); entry != manifest.end()) {
     const bool posed = manifest.contains("/engines/geometry/inputs/given_intrinsics"_json_pointer);
-    one_pass_ = checked(OnePass{entry->at("area"), entry->at("bytes_per_pixel"), posed});
+    one_pass_ = checked(OnePass{whole(entry->at("area")), entry->at("bytes_per_pixel"), posed});
   }
   Json entries = manifest.at("engines");
   if (one_pass_ && entries.contains("geometry")) entries["geometry"]["arena"] = true;
@@ -153,7 +152,7 @@ const Engine& Model::engine(const std::string& name) const {
 
 std::shared_ptr<const Engine> checked_engine(const std::string& name, const std::string& entry,
                                              std::shared_ptr<const Engine> backend) try {
-  return with_signature(name, read_signature(Json::parse(entry)), std::move(backend));
+  return with_signature(name, read_signature(parse_json(entry)), std::move(backend));
 } catch (const Json::exception& error) {
   throw Error("The inputs of the ", name,
               " engine are not described as in a manifest: ", error.what());

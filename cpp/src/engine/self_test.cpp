@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <nlohmann/json.hpp>
 
+#include "engine/json.h"
 #include "engine/tensor_types.h"
 
 namespace wildsplat {
@@ -19,18 +19,19 @@ Tensors read_tensors(const ModelFile& file, std::string_view prefix) {
   require(file.size >= sizeof header_size);
   std::memcpy(&header_size, file.bytes.get(), sizeof header_size);
   require(header_size <= file.size - sizeof header_size);
-  const auto header = nlohmann::json::parse(file.view().substr(sizeof header_size, header_size));
+  const auto header = parse_json(file.view().substr(sizeof header_size, header_size));
   const size_t data_start = sizeof header_size + header_size, data_size = file.size - data_start;
 
   Tensors tensors;
   for (const auto& [name, entry] : header.items()) {
     if (!name.starts_with(prefix)) continue;
     const auto& type = type_with(&TensorType::safetensors, entry.at("dtype").get<std::string>());
-    const auto shape = entry.at("shape").get<Shape>();
-    const auto offset = entry.at("data_offsets").at(0).get<size_t>();
+    Shape shape;
+    for (const Json& size : entry.at("shape")) shape.push_back(whole(size));
+    const size_t offset = whole(entry.at("data_offsets").at(0));
     size_t bytes = type.bytes;
     for (const int64_t size : shape) {
-      require(size >= 0 && !__builtin_mul_overflow(bytes, size, &bytes));
+      require(!__builtin_mul_overflow(bytes, size, &bytes) && bytes <= data_size);
     }
     require(offset <= data_size && bytes <= data_size - offset &&
             (data_start + offset) % type.bytes == 0);
