@@ -14,6 +14,17 @@ from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike, replacing
 
 FORMAT_VERSION = 1
+MAX_BYTES = 16 << 30
+
+_SIGNS_OF_DAMAGE = (
+    safetensors.SafetensorError,
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 Arrays = dict[str, np.ndarray]
 
@@ -30,23 +41,28 @@ def open_archive(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], Ar
     """Yield the header and the arrays. Whatever the caller finds amiss is reported as damage."""
     try:
         as_path(path).open("rb").close()  # safetensors reports any failure as a missing file
+        if as_path(path).stat().st_size > MAX_BYTES:
+            raise WildSplatError(f"It is over {MAX_BYTES >> 30} GB, so wildsplat did not write it.")
         with safetensors.safe_open(as_path(path), "numpy") as file:
             header = json.loads(file.metadata()["wildsplat"])
             if header["kind"] != kind:
                 raise WildSplatError(f"It holds a {header['kind']}.")
-            if header["format_version"] != FORMAT_VERSION:
+            if (version := header["format_version"]) != FORMAT_VERSION:
                 raise WildSplatError(
-                    f"Its format version is {header['format_version']}, and this release reads "
-                    f"version {FORMAT_VERSION}. Upgrade wildsplat_sdk."
+                    f"Its format version is {version}, and this release reads "
+                    f"version {FORMAT_VERSION}. "
+                    + ("Upgrade wildsplat_sdk." if version > FORMAT_VERSION else "Make it again.")
                 )
             arrays = file.get_tensors()
             for name, array in arrays.items():
                 if name.endswith(("tokens", "colours", "sh")) and not np.isfinite(array).all():
                     raise ValueError(f"{name} is not finite")
             yield header, arrays
+    except MemoryError as error:
+        raise WildSplatError(f"{path} does not fit in memory. Free some, and try again.") from error
     except (OSError, WildSplatError) as error:
         raise WildSplatError(f"Cannot read a {kind} from {path}: {error}") from error
-    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise WildSplatError(
             f"{path} is damaged, or is not a wildsplat {kind} ({error}). Save it again."
         ) from error
