@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from wildsplat_sdk import Reconstructor, Scene
-from wildsplat_sdk.photos import images_in
+from wildsplat_sdk.folders import images_in
 
 T = TypeVar("T")
 

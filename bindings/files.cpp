@@ -1,12 +1,14 @@
 #include "casters.h"
 #include "wildsplat/harmonics.h"
 #include "wildsplat/ply.h"
+#include "wildsplat/reconstructor.h"
 #include "wildsplat/replacing_file.h"
 
 using namespace wildsplat;
 
 void bind_files(py::module_& module) {
   module.attr("MAX_GAUSSIANS_IN_FILE") = kMaxGaussiansInFile;
+  module.attr("MAX_PHOTOS") = kMaxPhotos;
   module.def("harmonics_rotation", &harmonics_rotation);
   module.def("bands_to_save", &bands_to_save, release_gil());
   module.def("load_ply", &load_ply, release_gil());

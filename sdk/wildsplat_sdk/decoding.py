@@ -4,16 +4,20 @@ import io
 import math
 import threading
 import warnings
+from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageCms
 from PIL.ExifTags import IFD, Base
 
 from wildsplat_sdk.errors import WildSplatError
+from wildsplat_sdk.gamut import in_srgb
 
-MAX_PIXELS = 160_000_000
+MAX_PIXELS = 250_000_000  # some phones take 200 million
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 
 _TO_UPRIGHT = {
@@ -27,7 +31,9 @@ _TO_UPRIGHT = {
 }
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
-_warning_filters = threading.Lock()  # they are global, and photos are decoded in parallel
+_HUGE = 60_000_000  # pixels; to bound memory, threads decode such images in turn
+_one_huge_image = threading.Lock()
+_pillow_settings = threading.Lock()  # its limit on pixels is global, as are the warning filters
 
 
 @cache
@@ -42,8 +48,13 @@ def suffixes() -> frozenset[str]:
 def open_image(source: Path | bytes) -> Image.Image:
     """Reads the header alone."""
     suffixes()
-    with _warning_filters, warnings.catch_warnings(action="ignore"):
-        return Image.open(source if isinstance(source, Path) else io.BytesIO(source), "r", FORMATS)
+    file = source if isinstance(source, Path) else io.BytesIO(source)
+    with _pillow_settings, warnings.catch_warnings(action="ignore"):
+        usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        try:
+            return Image.open(file, "r", FORMATS)
+        finally:
+            Image.MAX_IMAGE_PIXELS = usual
 
 
 def from_array(name: str, array: np.ndarray) -> Image.Image:
@@ -74,32 +85,52 @@ def reduced_size(width: int, height: int, long_side: int) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
+def _tags(image: Image.Image, directory: IFD | None = None) -> Mapping[int, Any]:
+    """EXIF's first directory, or another. Damage there is no reason to lose the photo."""
+    with _pillow_settings, warnings.catch_warnings(action="ignore"):
+        try:
+            return dict(image.getexif().get_ifd(directory) if directory else image.getexif())
+        except Exception:  # Pillow raises many types
+            return {}
+
+
 def orientation_of(image: Image.Image) -> int:
     """The EXIF orientation still to be applied to a loaded image."""
-    orientation = image.getexif().get(Base.Orientation)
-    return orientation if orientation in _TO_UPRIGHT else 1
+    orientation = _tags(image).get(Base.Orientation)
+    return int(orientation) if orientation in _TO_UPRIGHT else 1
 
 
-def upright_srgb(image: Image.Image, long_side: int, *, may_change: bool) -> np.ndarray:
-    """uint8 [H, W, 3]. If `image` may change, a JPEG is decoded at a reduced size."""
+def upright_srgb(
+    image: Image.Image, long_side: int, *, may_change: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """uint8 [H, W, 3], and where it is opaque if it has alpha.
+
+    If `image` may change, a JPEG is decoded at a reduced size.
+    """
     size = reduced_size(*image.size, long_side)
     draft = image.draft(None, size) if may_change else None
-    image.load()
-    orientation, profile = orientation_of(image), image.info.get("icc_profile")
-    if image.mode.startswith("I"):
-        image = from_array("The photo", np.asarray(image).clip(0, 65535).astype(np.uint16))
-    elif image.mode == "F":
-        image = from_array("The photo", np.asarray(image))
-    elif image.mode not in ("L", "LA", "CMYK"):
-        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    image = image.resize(size, Image.Resampling.LANCZOS, draft[1] if draft else None, 3.0)
+    with _one_huge_image if image.width * image.height > _HUGE else nullcontext():
+        image.load()
+        small = _in_bytes(image).resize(size, Image.Resampling.LANCZOS, draft and draft[1], 3.0)
+    if (orientation := orientation_of(image)) > 1:
+        small = small.transpose(_TO_UPRIGHT[orientation])
+    mask = None
+    if small.mode in ("LA", "RGBA"):
+        small, mask = small.convert(small.mode[:-1]), np.asarray(small.getchannel("A")) >= 128
+    profile, named = image.info.get("icc_profile"), image.info.get("nclx_profile", {})
+    pixels = np.array(_to_srgb(small, profile))
+    return pixels if profile else in_srgb(pixels, named.get("color_primaries")), mask
 
-    if image.mode in ("LA", "RGBA"):
-        colours = _to_srgb(image.convert(image.mode[:-1]), profile)
-        image = Image.composite(colours, Image.new("RGB", size, "white"), image.getchannel("A"))
-    else:
-        image = _to_srgb(image, profile)
-    return np.array(image.transpose(_TO_UPRIGHT[orientation]) if orientation > 1 else image)
+
+def _in_bytes(image: Image.Image) -> Image.Image:
+    """As L, RGB or CMYK, or as one of the first two with alpha."""
+    if image.mode.startswith("I"):
+        return from_array("The photo", np.asarray(image).clip(0, 65535).astype(np.uint16))
+    if image.mode == "F":
+        return from_array("The photo", np.asarray(image))
+    mode = {"L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGB")
+    mode += "A" * image.has_transparency_data
+    return image if image.mode == mode else image.convert(mode)
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
@@ -117,7 +148,7 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 def focal_prior(image: Image.Image, width: int, height: int) -> float | None:
     """The focal length that EXIF suggests, in pixels of an image of this size."""
-    tags = image.getexif().get_ifd(IFD.Exif)
+    tags = _tags(image, IFD.Exif)
 
     def positive(tag: int) -> float:
         try:

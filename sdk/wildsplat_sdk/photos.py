@@ -1,22 +1,26 @@
 """Photos as people have them: folders, videos, paths, bytes, PIL images and arrays."""
 
 import os
-import re
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from wildsplat_sdk import decoding
+from wildsplat_sdk import decoding, folders
+from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
+from wildsplat_sdk.masking import painted_over
+from wildsplat_sdk.progress import Progress, silent
 
-MAX_PHOTOS = 2000
+MAX_PHOTOS = 5000
+MAX_FILE_BYTES = 2 << 30
+_PREVIEW_SIDE = 192
 
 PhotoSource = PathLike | bytes | Image.Image | np.ndarray
 
@@ -30,6 +34,23 @@ class Photo:
     focal_px: float | None = None  # EXIF's suggestion, in original pixels
     path: Path | None = None
     orientation: int = 1  # the EXIF orientation that was applied
+    mask: np.ndarray | None = None  # bool [H, W]: False where the photo is to be ignored
+
+    def with_mask(self, mask: np.ndarray) -> "Photo | Skipped":
+        """Ignoring also the pixels where `mask`, of the size of `pixels`, is False."""
+        kept = mask if self.mask is None else mask & self.mask
+        if kept.all():
+            return self
+        if not kept.any():
+            return Skipped(self.name, "it is wholly transparent or masked; pass it without alpha")
+        return replace(self, pixels=painted_over(self.pixels, kept), mask=kept)
+
+    @property
+    def with_alpha(self) -> np.ndarray:
+        """As the core takes it: the pixels, with the mask as a fourth channel if there is one."""
+        if self.mask is None:
+            return self.pixels
+        return np.dstack([self.pixels, self.mask * np.uint8(255)])
 
 
 @dataclass(frozen=True)
@@ -42,27 +63,59 @@ class Skipped:
 
 def load_photo(source: PhotoSource, *, long_side: int = 1024) -> Photo:
     """One photo, reduced so that neither side is over `long_side`."""
-    photo = _load(source, _name(source, "The photo"), long_side)
+    source = _checked(source)
+    photo = _load(source, source.name if isinstance(source, Path) else "The photo", long_side)
     if isinstance(photo, Skipped):
         raise WildSplatError(f"{photo.name} cannot be used: {photo.reason}.")
     return photo
 
 
 def load_photos(
-    photos: PathLike | Iterable[PhotoSource], *, long_side: int = 1024, threads: int = 0
+    photos: PathLike | Iterable[PhotoSource],
+    *,
+    long_side: int = 1024,
+    threads: int = 0,
+    progress: Progress = silent,
+    most: int = MAX_PHOTOS,
+    choose: Callable[[list[Photo | Skipped], int], list[Photo | Skipped]] | None = None,
 ) -> list[Photo | Skipped]:
     """One entry for each input: a folder's images in name order, a video's keyframes, or a list.
 
-    `threads` of 0 uses every core, up to 8.
+    `threads` of 0 uses every core, up to 8. Of more than `most` photos, `choose` is shown small
+    previews, and only those that it does not skip are decoded in full.
     """
-    if isinstance(photos, str | os.PathLike):
-        path = _existing(photos)
-        if path.is_dir():
-            photos = images_in(path)
-        elif path.suffix.lower() in decoding.suffixes():
-            photos = [path]
-        else:
-            return _keyframes(path, long_side)
+    if not isinstance(photos, str | os.PathLike):
+        sources = [_checked(source) for source in _listed(photos)]
+    elif (path := _existing(photos)).is_dir():
+        sources = [*_listed(folders.images_in(path, unread=True))]
+    elif path.suffix.lower() in decoding.suffixes():
+        sources = [path]
+    else:
+        return _keyframes(path, long_side, progress)
+    by_path = folders.short_names([source for source in sources if isinstance(source, Path)])
+    names = [by_path[s] if isinstance(s, Path) else f"photo {i}" for i, s in enumerate(sources)]
+
+    def load(given: Sequence[object], side: int, step: str) -> list[Photo | Skipped]:
+        loaded = []
+        pool = ThreadPoolExecutor(threads if threads > 0 else min(8, os.cpu_count() or 1))
+        try:
+            for photo in pool.map(_load, given, names, [side] * len(given)):
+                loaded.append(photo)
+                progress(step, len(loaded) / len(given))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # a large photo must not delay Ctrl-C
+        return loaded
+
+    wanted: Sequence[object] = sources
+    if choose and len(sources) > most:
+        previews = choose(load(sources, _PREVIEW_SIDE, "choosing photos"), most)
+        wanted = [
+            p if isinstance(p, Skipped) else s for p, s in zip(previews, sources, strict=True)
+        ]
+    return load(wanted, long_side, "reading photos")
+
+
+def _listed(photos: Iterable[PhotoSource]) -> list[PhotoSource]:
     single = isinstance(photos, bytes | bytearray) or getattr(photos, "ndim", 4) < 3
     if single or not isinstance(photos, Iterable):
         raise WildSplatError(
@@ -70,62 +123,50 @@ def load_photos(
         )
     if isinstance(photos, np.ndarray) and photos.ndim == 3 and photos.shape[2] <= 4:
         raise WildSplatError("photos is a single image. Pass a list of photos.")
-    sources = list(photos)
-    if not 0 < len(sources) <= MAX_PHOTOS:
-        raise WildSplatError(
-            f"{len(sources)} photos were given. A scene needs at least 2, and at most {MAX_PHOTOS} "
-            "are read."
-        )
-    names = [_name(source, f"photo {index}") for index, source in enumerate(sources)]
-    uses = Counter(names)
-    names = [str(s) if uses[name] > 1 else name for s, name in zip(sources, names, strict=True)]
-    with ThreadPoolExecutor(threads if threads > 0 else min(8, os.cpu_count() or 1)) as pool:
-        return list(pool.map(_load, sources, names, [long_side] * len(sources)))
+    sources = list(islice(photos, MAX_PHOTOS + 1))
+    if not sources:
+        raise WildSplatError("0 photos were given. A scene needs at least 2.")
+    if len(sources) > MAX_PHOTOS:
+        raise WildSplatError(f"Over {MAX_PHOTOS} photos were given. Pass fewer, or their video.")
+    return sources
 
 
 def _existing(source: PathLike) -> Path:
-    if not os.path.exists(source):  # noqa: PTH110  Path.exists raises on an overlong name.
+    if not os.fspath(source) or not os.path.exists(as_path(source)):  # noqa: PTH110  for long names
         raise WildSplatError(f"{os.fspath(source)!r} does not exist. Check the path.")
-    return Path(source)
+    return as_path(source)
 
 
-def _name(source: object, otherwise: str) -> str:
-    return _existing(source).name if isinstance(source, str | os.PathLike) else otherwise
+def _checked(source: PhotoSource) -> PhotoSource:
+    return _existing(source) if isinstance(source, str | os.PathLike) else source
 
 
-def _natural_order(path: Path) -> tuple[list[int | str], str]:
-    parts = re.split(r"(\d+)", path.name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
-
-
-def images_in(folder: Path) -> list[Path]:
-    """The visible image files, in natural name order."""
-    try:
-        visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
-    except OSError as error:
-        raise WildSplatError(f"Cannot list {folder}: {error.strerror}.") from error
-    images = [p for p in visible if p.suffix.lower() in decoding.suffixes() and p.is_file()]
-    if not images:
-        inner = folder / "images"
-        remedy = f"Did you mean {inner}?" if inner.is_dir() else "Name the folder that holds them."
-        raise WildSplatError(f"{folder} holds no photos, such as JPEG, PNG or HEIC. {remedy}")
-    return sorted(images, key=_natural_order)
-
-
-def _keyframes(path: Path, long_side: int) -> list[Photo | Skipped]:
+def _keyframes(path: Path, long_side: int, progress: Progress) -> list[Photo | Skipped]:
     from wildsplat_sdk.video import keyframes
 
     return [
         Photo(name=f"frame_{k.index:06}", pixels=k.pixels, width=k.width, height=k.height)
-        for k in keyframes(path, long_side)
+        for k in keyframes(path, long_side, progress)
     ]
+
+
+def _unreadable(path: Path) -> str | None:
+    if path.is_dir():
+        raise WildSplatError(f"{path} is a folder, where one photo was expected. Name the photo.")
+    if not path.exists():
+        return "it is a link to a file that is gone; copy the photo itself"
+    if path.stat().st_size > MAX_FILE_BYTES:
+        return f"it is over {MAX_FILE_BYTES >> 30} GB; shrink it"
+    return folders.UNREAD.get(path.suffix.lower())
 
 
 def _load(source: object, name: str, long_side: int) -> Photo | Skipped:
     """A bad argument raises; bad content is skipped."""
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
-    if path and path.is_dir():
-        raise WildSplatError(f"{path} is a folder, where one photo was expected. Name the photo.")
+    if isinstance(source, Skipped):
+        return source
+    path = source if isinstance(source, Path) else None
+    if reason := path and _unreadable(path):
+        return Skipped(name, reason)
     given: Path | bytes | Image.Image
     if path or isinstance(source, bytes | bytearray | memoryview):
         given = path or bytes(source)  # type: ignore[call-overload]
@@ -146,7 +187,7 @@ def _load(source: object, name: str, long_side: int) -> Photo | Skipped:
             width, height = image.size
             if width * height > decoding.MAX_PIXELS:
                 return Skipped(name, too_large)
-            pixels = decoding.upright_srgb(image, long_side, may_change=image is not given)
+            pixels, mask = decoding.upright_srgb(image, long_side, may_change=image is not given)
             orientation = decoding.orientation_of(image)
             focal = decoding.focal_prior(image, width, height)
     except Image.DecompressionBombError:
@@ -157,7 +198,7 @@ def _load(source: object, name: str, long_side: int) -> Photo | Skipped:
         return Skipped(name, f"it cannot be decoded ({str(error).strip()}); use a whole copy")
     if orientation >= 5:
         width, height = height, width
-    return Photo(
+    photo = Photo(
         name=name,
         pixels=pixels,
         width=width,
@@ -166,3 +207,4 @@ def _load(source: object, name: str, long_side: int) -> Photo | Skipped:
         path=path,
         orientation=orientation,
     )
+    return photo if mask is None else photo.with_mask(mask)

@@ -2,6 +2,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -20,6 +21,7 @@ from wildsplat_sdk.placing import focal_prior, leave_to_network, place_by_camera
 from wildsplat_sdk.progress import Progress, or_silent
 from wildsplat_sdk.refine import polish_camera
 from wildsplat_sdk.scene import Scene, memory_of
+from wildsplat_sdk.subset import well_spread
 from wildsplat_sdk.wrapping import wrap_scene
 
 
@@ -75,9 +77,16 @@ class Reconstructor:
             None if max_gaussians is None else whole_number("max_gaussians", max_gaussians),
         )
         progress = or_silent(progress)
+        cameras = list(cameras) if isinstance(cameras, Iterator) else cameras
         timings: dict[str, float] = {}
         with _timed(timings, "decode"):
-            loaded = load_photos(photos, threads=self._threads)
+            loaded = load_photos(
+                photos,
+                threads=self._threads,
+                progress=progress,
+                most=_core.MAX_PHOTOS,
+                choose=partial(well_spread, cameras),
+            )
         # Before the long work, so that an unreadable reference costs nothing.
         look = None
         if reference is not None:
@@ -90,7 +99,7 @@ class Reconstructor:
                 placement = leave_to_network(loaded)
             else:
                 placement = place_by_solver(loaded, self._threads, progress)
-        pixels = [photo.pixels for photo in placement.usable.values()]
+        pixels = [photo.with_alpha for photo in placement.usable.values()]
         built = self._core.reconstruct(pixels, list(placement.cameras.values()), options, progress)
         scene = wrap_scene(built, placement, timings, self._threads)
         return scene if look is None else self.restyle(scene, look)
@@ -99,7 +108,7 @@ class Reconstructor:
         """The light of a photo, of this place or any other, to keep and reuse."""
         if isinstance(reference, Look):
             return reference
-        parts = self._core.look(load_photo(reference).pixels)
+        parts = self._core.look(load_photo(reference).with_alpha)
         return Look(tuple(LookPart(*part) for part in parts))
 
     def restyle(self, scene: Scene, reference: Look | PhotoSource, *, strength: float = 1) -> Scene:

@@ -9,9 +9,12 @@ import numpy as np
 
 from wildsplat_sdk.decoding import MAX_PIXELS, reduced_size
 from wildsplat_sdk.errors import WildSplatError
+from wildsplat_sdk.gamut import in_srgb
+from wildsplat_sdk.progress import Progress
 
 MAX_KEYFRAMES = 24
 _NEW_VIEW = 4.0  # grey levels of mean change in a thumbnail; sensor noise stays well below
+_ALONE = {"protocol_whitelist": "none"}  # or a playlist could name other files, and addresses
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,12 @@ class Keyframe:
     height: int
 
 
-def keyframes(path: Path, long_side: int) -> list[Keyframe]:
+def keyframes(path: Path, long_side: int, progress: Progress) -> list[Keyframe]:
     """The sharpest frame of each of up to `MAX_KEYFRAMES` stretches of like movement."""
     stretches: list[Keyframe] = []
     steps, steps_per_stretch, anchor = -1, 1, None
     try:
-        with path.open("rb") as file, av.open(file, "r") as container:
+        with path.open("rb") as file, av.open(file, "r", container_options=_ALONE) as container:
             if not container.streams.video:
                 raise WildSplatError(f"{path} has no video track. Pass a video or photos.")
             stream = container.streams.video[0]
@@ -36,7 +39,9 @@ def keyframes(path: Path, long_side: int) -> list[Keyframe]:
                 raise WildSplatError(f"{path} has frames of over {MAX_PIXELS:,} pixels. Shrink it.")
             stream.thread_type = "AUTO"
             pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            size = path.stat().st_size
             for index, frame in enumerate(container.decode(stream)):
+                progress("choosing frames", min(1, file.tell() / size) if size else 0)
                 grey = _scaled(frame, reduced_size(frame.width, frame.height, 640), "gray")
                 thumbnail = cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA)
                 # Progress is counted in changes of view, so a pause adds no keyframes.
@@ -71,5 +76,6 @@ def _upright(
     """The reduced pixels and the full size, as a player shows them."""
     width, height = round(frame.width * pixel_aspect), frame.height
     turns = round(frame.rotation / 90)
-    pixels = np.rot90(_scaled(frame, reduced_size(width, height, long_side), "rgb24"), turns).copy()
+    stored = _scaled(frame, reduced_size(width, height, long_side), "rgb24")
+    pixels = np.rot90(in_srgb(stored, frame.color_primaries), turns).copy()
     return (pixels, height, width) if turns % 2 else (pixels, width, height)

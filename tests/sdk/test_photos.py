@@ -5,6 +5,8 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 from PIL.ExifTags import IFD, Base
 
@@ -78,11 +80,90 @@ def test_other_pixel_formats_give_their_twin(rgb):
     assert difference(load_photo(encoded(rgb, icc_profile=srgb)).pixels, rgb) < 0.1
 
 
-def test_what_is_transparent_does_not_show(rgb):
+@pytest.mark.parametrize("kind", ["array", "PNG", "WEBP", "TIFF"])
+def test_what_is_transparent_is_masked_and_its_colour_reaches_nothing(rgb, kind):
     alpha = np.full((96, 128), 255, np.uint8)
     alpha[:, :64] = 0
-    pixels = load_photo(encoded(np.dstack([rgb, alpha]))).pixels
-    assert (pixels[:, :64] == 255).all() and np.array_equal(pixels[:, 64:], rgb[:, 64:])
+
+    def load(hidden, **options):
+        rgba = np.dstack([np.where(alpha[..., None], rgb, np.uint8(hidden)), alpha])
+        exact = {"lossless": True, "exact": True}
+        return load_photo(rgba if kind == "array" else encoded(rgba, kind, **exact), **options)
+
+    photo = load(0)
+    assert np.array_equal(photo.mask, alpha > 0)
+    assert np.array_equal(photo.pixels[:, 64:], rgb[:, 64:])
+    assert difference(photo.pixels[:, 63], photo.pixels[:, 64]) < 8  # no false edge
+    assert np.array_equal(load(0, long_side=50).pixels, load(255, long_side=50).pixels)
+    assert load_photo(rgb).mask is None
+
+
+def test_every_kind_of_transparency_turns_with_the_photo(rgb):
+    exif = Image.Exif()
+    exif[Base.Orientation] = 6
+    grey = rgb[..., 0].clip(1)
+    grey[:10] = 0
+    for image, options in (
+        (Image.fromarray(np.dstack([grey, 255 * grey.clip(0, 1)])), {}),
+        (Image.fromarray(grey), {"transparency": 0}),
+        (Image.fromarray(grey).convert("P"), {"transparency": 0}),
+    ):
+        mask = load_photo(encoded(image, exif=exif, **options)).mask
+        assert np.array_equal(mask, np.rot90(grey > 0, -1))
+    with pytest.raises(WildSplatError, match="wholly transparent"):
+        load_photo(np.zeros((9, 9, 4), np.uint8))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_heic_comes_upright(rgb, orientation):
+    load_photo(encoded(rgb))  # teaches Pillow the format
+    exif = Image.Exif()
+    exif[Base.Orientation] = orientation
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(encoded(rgb, exif=exif))))
+    data = encoded(rgb, "HEIF", exif=exif.tobytes(), quality=90, chroma=444)
+    assert difference(load_photo(data).pixels, np.asarray(upright)) < 3
+
+
+def test_a_heic_that_names_display_p3_by_number_is_converted():
+    load_photo(encoded(np.zeros((9, 9), np.uint8)))
+    stored = np.full((64, 64, 3), (200, 100, 60), np.uint8)
+    data = encoded(stored, "HEIF", quality=95, color_primaries=12, transfer_characteristics=13)
+    assert difference(load_photo(data).pixels, np.array([215, 93, 46])) < 2
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.lists(st.tuples(st.integers(6, 85), st.integers(0, 255)), min_size=1, max_size=4))
+def test_damaged_exif_does_not_lose_the_photo(rgb, changes):
+    exif = Image.Exif()
+    exif.update({Base.Orientation: 1, Base.Make: "a maker"})
+    exif.get_ifd(IFD.Exif).update({Base.FocalLengthIn35mmFilm: 28, Base.FocalLength: 4.2})
+    block = bytearray(exif.tobytes())
+    for index, value in changes:
+        block[index] = value
+    photo = load_photo(encoded(rgb, "JPEG", exif=bytes(block)))
+    assert sorted((photo.width, photo.height)) == [96, 128]
+
+
+def test_photos_of_48_and_200_megapixels_are_read():
+    for size in ((8000, 6000), (16320, 12240)):
+        photo = load_photo(encoded(Image.new("L", size, 90), "JPEG"))
+        assert (photo.width, photo.height, photo.pixels.shape) == (*size, (768, 1024, 3))
+        assert (photo.pixels == 90).all()
+
+
+def test_a_home_folder_may_be_written_as_a_tilde(rgb, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "a.png").write_bytes(encoded(rgb))
+    for photo in (load_photo("~/a.png"), *load_photos("~"), *load_photos(["~/a.png"])):
+        assert photo.name == "a.png" and np.array_equal(photo.pixels, rgb)
+
+
+def test_namesakes_get_only_the_folders_that_tell_them_apart(rgb, tmp_path):
+    paths = [tmp_path / name for name in ("trip/left/1.png", "trip/right/1.png", "other/2.png")]
+    for path in paths:
+        path.parent.mkdir(parents=True)
+        path.write_bytes(encoded(rgb))
+    assert [photo.name for photo in load_photos(paths)] == ["left/1.png", "right/1.png", "2.png"]
 
 
 @pytest.mark.parametrize(
@@ -111,6 +192,8 @@ def test_a_folder_as_people_have_it(rgb, tmp_path):
         "._IMG_10.JPG": b"x",
     }
     files |= {".DS_Store": b"x", "notes.txt": b"x", "cut.jpg": jpeg[:1500], "empty.jpg": b""}
+    files |= {"IMG_10.MOV": b"x", "IMG_10.DNG": b"x", "IMG_11.CR2": b"x", "walk.mp4": b"x"}
+    (tmp_path / "link.jpg").symlink_to("gone.jpg")
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     (tmp_path / "folder.jpg").mkdir()
@@ -120,17 +203,22 @@ def test_a_folder_as_people_have_it(rgb, tmp_path):
         ("empty.jpg", Skipped),
         ("img_2.jpeg", Photo),
         ("IMG_10.JPG", Photo),
+        ("IMG_11.CR2", Skipped),
+        ("link.jpg", Skipped),
+        ("walk.mp4", Skipped),
         ("été 1.png", Photo),
     ]
+    for photo, cause in zip(photos[4:7], ("camera RAW", "a link", "a video"), strict=True):
+        assert cause in photo.reason
     assert "truncated" in photos[0].reason and "not an image" in photos[1].reason
 
 
-@pytest.mark.parametrize("side", [13_000, 60_000])
+@pytest.mark.parametrize("side", [16_000, 60_000])
 @pytest.mark.filterwarnings("error")
 def test_too_many_pixels_are_refused_from_the_header(rgb, side):
     png = encoded(rgb)
     header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
-    with pytest.raises(WildSplatError, match="160 megapixels"):
+    with pytest.raises(WildSplatError, match="250 megapixels"):
         load_photo(png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:])
 
 
@@ -140,7 +228,7 @@ def test_bad_arguments_are_errors(rgb, tmp_path):
         ([rgb, tmp_path / "gone.jpg"], "gone.jpg' does not exist"),
         (tmp_path, "holds no photos"),
         ([], "0 photos"),
-        ([rgb] * 2001, "2001 photos"),
+        ([rgb] * 5001, "Over 5000 photos"),
         (rgb, "single image"),
         (None, "must be a folder"),
         ([rgb, 3], "photo 1 is a int"),

@@ -269,7 +269,6 @@ def test_photos_that_hold_no_scene_are_refused_with_the_cause(reconstructor, sho
         (noise, None, "(?i)no two"),
         (noise, cameras, "No two photos agree"),
         (photos[:1] * 2, cameras[:1] * 2, "one point"),
-        (photos[:1] * 129, cameras[:1] * 129, "from 2 to 128"),
     ]:
         with pytest.raises(WildSplatError, match=message):
             reconstructor.reconstruct(images, cameras=given, quality="fast")

@@ -6,8 +6,11 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
+from PIL.ExifTags import GPS, IFD, Base
 
-from wildsplat_sdk import WildSplatError
+from wildsplat_sdk import Scene, WildSplatError
+from wildsplat_sdk.cli import main
 from wildsplat_sdk.files import replacing
 
 NAMES = ["a.ply", "a.spz", "a.splat", "a.wildsplat", "a.look", "a.json", "a.png", "a.mp4"]
@@ -93,3 +96,29 @@ def test_saving_changes_nothing_and_gives_the_same_bytes(scene, tmp_path, name):
     assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
     for key, array in before.items():
         np.testing.assert_array_equal(getattr(scene.gaussians, key), array)
+
+
+def test_nothing_of_a_photos_metadata_or_folder_reaches_an_output(shots, tmp_path):
+    def write(folder, **metadata):
+        for index, shot in enumerate(shots[:3]):
+            path = tmp_path / folder / f"photos/{index}.jpg"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(shot.rgb).save(path, quality=95, **metadata)
+        # Two photos with one name must be told apart, but not by their whole paths.
+        twin = tmp_path / folder / "more/2.jpg"
+        twin.parent.mkdir()
+        Image.fromarray(shots[3].rgb).save(twin, quality=95, **metadata)
+        photos, out = sorted((tmp_path / folder).glob("*/*.jpg")), tmp_path / folder / "out"
+        options = ["--reference", photos[0], "--quality", "fast", "-q"]
+        outputs = [f"-o{out / name}" for name in NAMES[:4]]
+        assert main(list(map(str, ["reconstruct", *photos, *options, *outputs]))) == 0
+        assert main(["render", str(out / "a.wildsplat"), "-o", str(out / "a.jpg")]) == 0
+        assert Scene.load(out / "a.wildsplat").restylable
+        return {path.name: path.read_bytes() for path in out.iterdir()}
+
+    exif = Image.Exif()
+    exif.update({Base.Artist: "A. Person", Base.DateTime: "2020:01:02 03:04:05"})
+    exif.get_ifd(IFD.GPSInfo).update({GPS.GPSLatitudeRef: "N", GPS.GPSLatitude: (52, 31, 7)})
+    tagged = write("home of A. Person", exif=exif, comment="private", xmp=b"<x>private</x>")
+    assert len(tagged) == 6
+    assert tagged == write("plain")

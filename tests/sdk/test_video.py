@@ -1,3 +1,5 @@
+import tracemalloc
+
 import av
 import cv2
 import numpy as np
@@ -10,13 +12,17 @@ COARSE = np.random.default_rng(0).integers(0, 256, (12, 100, 3), np.uint8)
 WALL = cv2.resize(COARSE, None, fx=8, fy=8, interpolation=cv2.INTER_NEAREST)
 
 
-def film(path, frames, rotation=0):
+def film(path, frames, rotation=0, colorspace=1, primaries=1):
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 30, {"crf": "12", "preset": "ultrafast"})
         stream.height, stream.width = frames[0].shape[:2]
         stream.set_display_rotation(rotation)
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame))))
+        stream.colorspace, stream.color_primaries = colorspace, primaries
+        for pixels in frames:
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels))
+            container.mux(
+                stream.encode(frame.reformat(format="yuv420p", dst_colorspace=colorspace))
+            )
         container.mux(stream.encode())
     return path
 
@@ -46,3 +52,33 @@ def test_a_damaged_video_is_named(tmp_path):
     whole.write_bytes(whole.read_bytes()[:500])
     with pytest.raises(WildSplatError, match=r"clip\.mp4 as a video"):
         load_photos(whole)
+
+
+@pytest.mark.parametrize(
+    ("colorspace", "primaries", "stored"),
+    [(1, 1, (200, 60, 40)), (5, 5, (200, 60, 40)), (9, 9, (166, 80, 51))],
+    ids=["BT.709", "BT.601", "BT.2020"],
+)
+def test_colours_are_those_that_a_player_shows(tmp_path, colorspace, primaries, stored):
+    frames = [np.full((64, 64, 3), stored, np.uint8)]
+    (photo,) = load_photos(film(tmp_path / "red.mp4", frames, 0, colorspace, primaries))
+    assert abs(photo.pixels - np.array([200, 60, 40])).max() < 5
+
+
+def test_a_playlist_cannot_name_other_files(tmp_path, monkeypatch):
+    film(tmp_path / "private.mp4", [WALL[:, :128]] * 3)
+    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile private.mp4\n")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(WildSplatError, match="as a video"):
+        load_photos("list.mp4")
+
+
+def test_a_long_video_takes_no_more_memory_than_a_short_one(tmp_path):
+    peaks = []
+    for count in (60, 500):
+        path = film(tmp_path / "pan.mp4", [WALL[:, (3 * n) % 670 :][:, :128] for n in range(count)])
+        tracemalloc.start()
+        load_photos(path)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < peaks[0] + 15 * WALL[:, :128].nbytes

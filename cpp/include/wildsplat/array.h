@@ -72,7 +72,8 @@ class Array {
   std::shared_ptr<T> data_;
 };
 
-// An upright sRGB photo, [height, width, 3].
+// An upright sRGB photo, [height, width, 3]. A Reconstructor also takes a fourth channel, which is
+// below 128 where the photo is to be ignored. Give such pixels colours like those around them.
 using Photo = Array<uint8_t>;
 
 }  // namespace wildsplat

@@ -79,10 +79,11 @@ Size fitted(Size size, double area, int unit) {
 }
 
 Map planar(const Photo& photo) {
-  const int64_t area = photo.size() / 3;
+  const int64_t channels = photo.dim(2), area = photo.size() / channels;
   Map image({3, photo.dim(0), photo.dim(1)});
   for (int c = 0; c < 3; ++c) {
-    for (int64_t i = 0; i < area; ++i) image[c * area + i] = float(photo[3 * i + c]) * (1.f / 255);
+    for (int64_t i = 0; i < area; ++i)
+      image[c * area + i] = float(photo[channels * i + c]) * (1.f / 255);
   }
   return image;
 }

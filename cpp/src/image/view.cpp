@@ -8,6 +8,19 @@ namespace {
 constexpr double kEncoderArea = 448 * 336;
 constexpr int kSizeUnit = 16;  // the coarsest stage works at a sixteenth of the size
 
+// Everywhere in the pipeline, what is masked counts as a passer-by that nothing confirms.
+void apply_mask(const Photo& photo, View& view) {
+  Map hidden({photo.dim(0), photo.dim(1)});
+  for (int64_t i = 0; i < hidden.size(); ++i) hidden[i] = float(photo[4 * i + 3] < 128);
+  view.masked = resized(hidden, view.size / 2);
+  for (float& share : view.masked) share = float(share > 0.01f);
+  const Map shares = resized(hidden, size_of(view.classes));
+  for (int64_t i = 0; i < view.classes.size(); ++i) {
+    const bool transient = i / shares.size() == kTransientClass;
+    view.classes[i] = std::lerp(view.classes[i], float(transient), shares[i % shares.size()]);
+  }
+}
+
 }  // namespace
 
 View encode(const Workshop& shop, const Photo& photo, double area) {
@@ -23,6 +36,7 @@ View encode(const Workshop& shop, const Photo& photo, double area) {
   view.tokens = encoded.get("tokens");
   view.classes = shop.run("segment", {{"image", view.image}, {"classes", encoded.get("classes")}})
                      .get("probabilities");
+  if (photo.dim(2) == 4) apply_mask(photo, view);
   return view;
 }
 

@@ -29,8 +29,9 @@ void check_memory(const Model& model, const std::vector<Photo>& photos, Quality 
 }  // namespace
 
 void check_photo(const Photo& photo) {
-  if (photo.shape().size() != 3 || photo.dim(2) != 3 || photo.empty()) {
-    throw Error("A photo must have shape [height, width, 3], not ", shape_text(photo.shape()), ".");
+  if (photo.shape().size() != 3 || photo.dim(2) < 3 || photo.dim(2) > 4 || photo.empty()) {
+    throw Error("A photo must have shape [height, width, 3 or 4], not ", shape_text(photo.shape()),
+                ".");
   }
 }
 
@@ -58,7 +59,8 @@ void check_input(const Model& model, const std::vector<Photo>& photos,
 
 double working_area(const std::vector<Photo>& photos, Quality quality) {
   double largest = 320 * 240;
-  for (const Photo& photo : photos) largest = std::max(largest, double(photo.size() / 3));
+  for (const Photo& photo : photos)
+    largest = std::max(largest, double(photo.size() / photo.dim(2)));
   const double wanted = quality == Quality::kFast ? 448 * 336 : 640 * 480;
   return std::min({wanted, largest, kMostPixels / double(photos.size())});
 }

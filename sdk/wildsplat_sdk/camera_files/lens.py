@@ -34,7 +34,9 @@ def fit(photo: Photo, camera: Camera, *, upright: bool) -> tuple[Photo, Camera]:
     if not camera.distorted:
         return photo, camera
     pinhole = replace(camera, distortion=np.zeros(0), fisheye=False)
-    return replace(photo, pixels=_undistorted(photo.pixels, camera)), pinhole
+    straight = _undistorted(photo.with_alpha, camera)
+    mask = None if photo.mask is None else straight[..., 3] >= 128
+    return replace(photo, pixels=np.ascontiguousarray(straight[..., :3]), mask=mask), pinhole
 
 
 def _same_shape(camera: Camera, width: int, height: int) -> bool:

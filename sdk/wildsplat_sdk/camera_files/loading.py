@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.camera_files.colmap import model_suffix, read_model
 from wildsplat_sdk.camera_files.common import CameraFile
@@ -14,7 +15,7 @@ _MODEL_FOLDERS = (".", "0", "sparse", "sparse/0", "colmap/sparse/0")
 
 def load_cameras(path: PathLike) -> dict[str, Camera]:
     """Cameras by image name, from a transforms.json, a COLMAP model or a folder above either."""
-    return read_camera_file(Path(path)).cameras
+    return read_camera_file(as_path(path)).cameras
 
 
 def read_camera_file(path: Path, photo_size: tuple[int, int] | None = None) -> CameraFile:

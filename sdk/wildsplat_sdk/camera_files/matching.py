@@ -4,8 +4,9 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 
+from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.camera_files.common import located
 from wildsplat_sdk.camera_files.lens import fit
@@ -29,7 +30,7 @@ def match_cameras(
     upright = True
     if isinstance(cameras, str | os.PathLike):
         size = next(((p.width, p.height) for p in photos if isinstance(p, Photo)), None)
-        file = read_camera_file(Path(cameras), size)
+        file = read_camera_file(as_path(cameras), size)
         cameras, upright = file.cameras, file.upright
     if isinstance(cameras, Mapping):
         aligned = _by_name(cameras, photos)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+import wildsplat_sdk._core as _core
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.progress import Progress, silent
@@ -19,8 +20,6 @@ from wildsplat_sdk.solver.refiner import Refiner
 from wildsplat_sdk.solver.starts import MIN_SEED_MATCHES, NO_PARALLAX
 from wildsplat_sdk.solver.upright import upright_turn
 from wildsplat_sdk.solver.workers import start_workers
-
-MAX_PHOTOS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +41,9 @@ def solve_cameras(
     Focal priors and the cameras are in the photos' own pixels.
     """
     stated = [None] * len(photos) if focal_priors is None else focal_priors
-    if not 2 <= len(photos) <= MAX_PHOTOS:
+    if not 2 <= len(photos) <= _core.MAX_PHOTOS:
         raise WildSplatError(
-            f"Finding cameras takes from 2 to {MAX_PHOTOS} photos, but there are {len(photos)}."
+            f"Finding cameras takes from 2 to {_core.MAX_PHOTOS} photos, not {len(photos)}."
         )
     if len(stated) != len(photos):
         raise WildSplatError("Give one focal prior for each photo, or None where it is unknown.")

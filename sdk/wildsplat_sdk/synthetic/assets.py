@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from wildsplat_sdk.files import PathLike
-from wildsplat_sdk.photos import images_in, load_photo
+from wildsplat_sdk.folders import images_in
+from wildsplat_sdk.photos import load_photo
 
 GAMMA = 2.2
 
