@@ -70,8 +70,10 @@ def network_graph(config: OnePassConfig, network: Callable[[], OnePass]) -> Grap
 def one_pass_values(model: str | OnePassConfig) -> dict[str, int]:
     """The manifest's `one_pass` entry."""
     config = _config(model)
+    # Rounded up from measured peaks: about 24 floats for each channel of a token, and the outputs.
+    # The heads' working memory, for one view at a time, is covered from three or four views on.
     trunk = 4 * 24 * config.width // PATCH**2
-    return {"area": config.area, "bytes_per_pixel": trunk + 64 + 800 * config.gaussians}
+    return {"area": config.area, "bytes_per_pixel": trunk + (864 if config.gaussians else 64)}
 
 
 def example_images(variant: int) -> dict[str, Tensor]:
