@@ -12,7 +12,6 @@ import runpy
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -121,8 +120,7 @@ def main() -> None:
             weights = download_weights(name)
         runners = {"upstream": upstream(name, weights)}
         for precision in ("fp32", "int8"):
-            calibration = partial(list, photos[:CALIBRATION_PHOTOS])
-            target = Target(precision, False, calibration, SIZE[0] * SIZE[1])
+            target = Target(precision, False, photos[:CALIBRATION_PHOTOS].copy, SIZE[0] * SIZE[1])
             runners[precision] = engine(name, weights, target, options.work / f"{name}-{precision}")
         for run in runners.values():
             run(images[:2, :, :56, :56].copy())

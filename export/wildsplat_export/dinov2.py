@@ -148,7 +148,9 @@ class Dinov2(nn.Module):
         """The tokens that enter the first block."""
         patches = self.patch_embed["proj"](self.normalise(images))
         table = self.pos_embed[0, 1:].unflatten(0, (self.config.position_grid, -1))
-        positions = resample_table(table, *patches.shape[2:], self.config.resampling)
+        positions = resample_table(
+            table, patches.shape[2], patches.shape[3], self.config.resampling
+        )
         special = self.cls_token + self.pos_embed[:, :1]
         if self.config.registers:
             special = torch.cat([special, self.register_tokens], dim=1)

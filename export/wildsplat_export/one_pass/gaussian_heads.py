@@ -49,7 +49,7 @@ class RayGaussians(nn.Module):
     ) -> dict[str, Tensor]:
         offset, scale, turn, sh, further, opacity = raw.split([2, 3, 4, 27, 1, 1], dim=-1)
         distance = depth[..., None] + further
-        rays = F.normalize(pixel_rays(intrinsics, *raw.shape[1:3], offset + 0.5), dim=-1)
+        rays = F.normalize(pixel_rays(intrinsics, raw.shape[1], raw.shape[2], offset + 0.5), dim=-1)
         footprint = 0.1 * distance * (1 / _focal(intrinsics)).sum(-1, keepdim=True)
         rotation = invert(world_to_camera)[:, :3, :3]
         x, y, z, w = quaternion(rotation).unbind(-1)
