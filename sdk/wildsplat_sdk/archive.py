@@ -55,7 +55,7 @@ def open_archive(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], Ar
                 )
             arrays = file.get_tensors()
             for name, array in arrays.items():
-                if name.endswith(("tokens", "colours", "sh")) and not np.isfinite(array).all():
+                if not (name.endswith("/depth") or np.isfinite(array).all()):  # the sky has NaN
                     raise ValueError(f"{name} is not finite")
             yield header, arrays
     except MemoryError as error:

@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 
 from wildsplat_sdk.synthetic import Label, generate_place
-from wildsplat_sdk.synthetic.walls import off_wall
+from wildsplat_sdk.synthetic.walls import near_wall
 
 
 def psnr(a, b):
@@ -96,9 +96,8 @@ def test_the_order_of_the_photos_barely_matters(posed, photos, clean, shots):
 def test_copies_and_second_exposures_make_no_second_wall(posed, photos, clean, shots):
     scene = posed([*photos, photos[0], photos[1] // 2], [0, 1, 2, 3, 0, 1])
     assert all(view.used for view in scene.views)
-    assert len(scene) < 1.15 * len(clean)
-    ours, usual = (off_wall(s.gaussians, shots[0].camera, shots[0]) for s in (scene, clean))
-    assert ours < usual + 0.03
+    ours, usual = (near_wall(s.gaussians, shots[0].camera, shots[0]) for s in (scene, clean))
+    assert ours[0] < 1.15 * usual[0] and ours[1] < usual[1] + 0.03
 
 
 def test_strays_are_left_out_and_barely_move_the_rest_while_dusk_is_kept(

@@ -16,7 +16,16 @@ Result = TypeVar("Result")
 class Workers:
     def __init__(self, pool: ThreadPoolExecutor, progress: Progress) -> None:
         self._pool = pool
-        self.progress = progress
+        self._progress = progress
+        self._latest = ("finding features", 0.0)
+
+    def progress(self, step: str, done: float) -> None:
+        self._latest = (step, done)
+        self.checkpoint()
+
+    def checkpoint(self) -> None:
+        """Repeats the latest report, which gives the caller a chance to cancel."""
+        self._progress(*self._latest)
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], step: str | None = None
@@ -27,6 +36,8 @@ class Workers:
             results.append(result)
             if step:
                 self.progress(step, len(results) / len(items))
+            else:
+                self.checkpoint()
         return results
 
 

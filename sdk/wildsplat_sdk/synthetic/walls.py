@@ -11,8 +11,8 @@ from wildsplat_sdk.synthetic.place import Shot
 _ON, _NEAR = 0.02, 0.1  # relative to depth
 
 
-def off_wall(gaussians: Gaussians, camera: Camera, shot: Shot) -> float:
-    """Of the Gaussians near the building that `shot` sees, the share that is not on it.
+def near_wall(gaussians: Gaussians, camera: Camera, shot: Shot) -> tuple[int, float]:
+    """How many Gaussians are near the building that `shot` sees, and the share not on it.
 
     `camera` is the shot's in the scene, whose scale does not matter.
     """
@@ -24,4 +24,5 @@ def off_wall(gaussians: Gaussians, camera: Camera, shot: Shot) -> float:
     depths = (points[seen] - camera.position) @ camera.world_to_camera[2, :3]
     ratios = (depths / shot.depth[at])[shot.labels[at] == Label.BUILDING]
     errors = abs(ratios / np.median(ratios) - 1)
-    return float((errors[errors < _NEAR] > _ON).mean())
+    near = errors[errors < _NEAR]
+    return len(near), float((near > _ON).mean())
