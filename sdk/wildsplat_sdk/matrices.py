@@ -7,6 +7,7 @@ from wildsplat_sdk.errors import WildSplatError
 
 _ROUNDING = 5e-3  # rotations printed with three decimals stay inside this
 _EXACT = 1e-6  # and float32 ones inside this
+_LARGEST = 1e30  # products of a few such numbers stay finite
 
 
 def numbers(name: str, value: ArrayLike, *shapes: tuple[int, ...]) -> np.ndarray:
@@ -20,6 +21,8 @@ def numbers(name: str, value: ArrayLike, *shapes: tuple[int, ...]) -> np.ndarray
         raise WildSplatError(f"{name} must have shape {wanted}, not {list(array.shape)}.")
     if not np.isfinite(array).all():
         raise WildSplatError(f"{name} is not finite. Replace its NaN or infinite values.")
+    if (largest := abs(array).max(initial=0)) > _LARGEST:
+        raise WildSplatError(f"{name} holds {largest:.3g}, which is too large. Check its source.")
     return array
 
 

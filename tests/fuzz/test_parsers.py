@@ -37,6 +37,12 @@ def test_a_python_parser_reads_its_seeds_and_raises_only_our_error(name, tmp_pat
     check()
 
 
+def test_a_quaternion_whose_square_overflows_is_refused(tmp_path):
+    model = b"t1 PINHOLE 9 9 9 9 4 4" + TARGETS["PARTITION"] + b"1 1e200 0 0 0 0 0 0 1 a.png"
+    with pytest.raises(WildSplatError, match="line 1: The quaternion holds 1e"):
+        TARGETS["parse_cameras"](model, tmp_path)
+
+
 def test_the_ply_reader_gives_no_more_gaussians_than_were_saved(tmp_path):
     @settings(max_examples=400)
     @given(mutations(TARGETS["SEEDS"]["ply"](tmp_path)))

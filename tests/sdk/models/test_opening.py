@@ -1,3 +1,5 @@
+import json
+
 """Model folders and their engines, through the C++ library."""
 
 import gc
@@ -158,3 +160,10 @@ def test_names_what_it_cannot_find(folder):
         _core.Model(folder.path, onnxruntime=folder.path / "absent.so")
     with pytest.raises(WildSplatError, match="threads must be"):
         open_model(folder.path, threads=-1)
+
+
+@pytest.mark.parametrize("size", [3e20, -1, 2.5, json.loads("[" * 40 + "]" * 40)])
+def test_refuses_a_size_that_is_no_count(folder, size):
+    folder.engine["axes"]["rows"]["max"] = size
+    with pytest.raises(WildSplatError, match=r"in place of a count|nested too deeply"):
+        open_model(folder.save())
