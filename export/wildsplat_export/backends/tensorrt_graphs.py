@@ -29,6 +29,8 @@ def standardise(model: ir.Model) -> None:
             _standard_attention(node)
     for value in model.graph.inputs:
         model.graph.initializers.pop(str(value.name), None)
+    for index in range(len(model.graph.outputs)):
+        _through_one_axis(model.graph.outputs[index])
     passes.RemoveUnusedOpsetsPass()(model)
     passes.NameFixPass()(model)
 
@@ -42,6 +44,17 @@ def _standard_attention(node: ir.Node) -> None:
     mixed = new.op("Attention", *parts, scale=node.attributes["scale"].as_float())
     merged = new.constant(np.array([0, 0, -1]), "merge_heads")
     new.apply(new.op("Reshape", new.op("Transpose", mixed, perm=[0, 2, 1, 3]), merged))
+
+
+def _through_one_axis(output: ir.Value) -> None:
+    """TensorRT-RTX 1.7 fails an internal check on outputs of unlike rank cut from one tensor."""
+    producer = output.producer()
+    assert producer is not None
+    new, index = Replacement(producer), output.index() or 0
+    results = list(new.again(producer.inputs))
+    flat = new.op("Reshape", results[index], new.constant(np.array([-1]), "one_axis"))
+    results[index] = new.op("Reshape", flat, new.op("Shape", results[index]))
+    new.apply(*results)
 
 
 def wrapper(model: ir.Model, plan: str, library: str, version: str) -> ir.Model:

@@ -21,7 +21,7 @@ pytest.importorskip("tensorrt_rtx")
 
 CONFIG = small_config("da3", gaussians=True)
 SMALL = geometry_graph(CONFIG)
-STORED = {"bf16": ir.DataType.BFLOAT16, "fp8": ir.DataType.FLOAT8E4M3FN, "int8": ir.DataType.INT8}
+STORED = {"bf16": ir.DataType.BFLOAT16, "fp8": ir.DataType.FLOAT8E4M3FN}
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_compact_builds(quick, photos, tmp_path, precision, worst):
     assert [name for name, plan in record["engines"].items() if not plan] == ["merge"]
 
 
-@pytest.mark.parametrize("precision", STORED)
+@pytest.mark.parametrize("precision", ["bf16", "fp8"])
 def test_one_pass_builds(quick, alone, photos, tmp_path, precision):
     source = alone(SMALL, one_pass_values(CONFIG))
     export_model(source, tmp_path, precision=precision, photos=photos, tensorrt=quick)
@@ -125,9 +125,11 @@ def test_a_folder_can_be_given_plans_in_place(toy, photos, tmp_path):
     assert read_plans(tmp_path / "tensorrt")["capabilities"] == [89, 120]
 
 
-def test_refuses_what_cannot_run(quick, toy, photos, tmp_path):
+def test_int8_needs_its_own_form_and_fp8_a_recent_gpu(quick, toy, photos, tmp_path):
     with pytest.raises(WildSplatError, match=r"8\.6 has no FP8"):
         export_model(toy, tmp_path, precision="fp8", tensorrt=Builder(capabilities=(86,)))
+    export_model(toy, tmp_path, precision="int8", photos=photos, tensorrt=quick)
+    assert read_plans(tmp_path / "tensorrt")["engines"]["geometry"]
     export_model(toy, tmp_path, precision="int8", photos=photos)
     with pytest.raises(WildSplatError, match="only a CPU has"):
         quick.build(tmp_path, tmp_path / "tensorrt", silent)
