@@ -106,6 +106,8 @@ class Builder:
             return axes
         side = math.ceil(LONGEST_SIDE * math.sqrt(one_pass["area"]))
         limits = {"views": self.max_views, "height": side, "width": side}
+        cells = math.ceil(side / axes["height"]["step"])
+        limits |= {"rows": cells, "columns": cells, "tokens": 1 + cells * cells}
         return {
             name: axis | {"max": min(axis["max"], _up_to_step(limits.get(name, axis["max"]), axis))}
             for name, axis in axes.items()
@@ -126,6 +128,8 @@ class Builder:
         wrapper = tensorrt_graphs.wrapper(model, plan.name, self.library, self.version)
         ir.save(wrapper, stem.with_suffix(".onnx"))
         tensorrt_graphs.standardise(model)
+        if not self.portable:
+            tensorrt_graphs.spell_out(model)
 
         log = _error_log(trt)
         builder = trt.Builder(log)
@@ -146,7 +150,7 @@ class Builder:
         if not parsed:
             log.errors[:] = [str(parser.get_error(0))]
         for layer in map(network.get_layer, range(network.num_layers)):
-            if layer.type == trt.LayerType.ATTENTION_INPUT:
+            if layer.type.name == "ATTENTION_INPUT":
                 # TensorRT fuses attention wherever it has a kernel, and has none in FP32.
                 layer.__class__ = trt.IAttentionInputLayer
                 layer.attention.decomposable = True

@@ -46,6 +46,45 @@ def _standard_attention(node: ir.Node) -> None:
     new.apply(new.op("Reshape", new.op("Transpose", mixed, perm=[0, 2, 1, 3]), merged))
 
 
+def spell_out(model: ir.Model) -> None:
+    """Write opset 23's new operators in older ones, for the TensorRT 10 that a JetPack carries.
+
+    TensorRT recognises attention in this form too, and fuses it.
+    """
+    for node in list(model.graph):
+        if node.op_type == "Attention" and len(node.inputs) == 3:
+            _spell_attention(node)
+        elif node.op_type == "RotaryEmbedding":
+            _spell_rotation(node)
+    passes.NameFixPass()(model)
+
+
+def _spell_attention(node: ir.Node) -> None:
+    new, (query, key, value) = Replacement(node), node.inputs
+    if scale := node.attributes.get_float("scale"):
+        factor = new.constant(np.float32(scale), f"scale_{scale}")
+    else:
+        size = new.op("Cast", new.op("Shape", query, start=3), to=ir.DataType.FLOAT)
+        factor = new.op("Reciprocal", new.op("Sqrt", size))
+    query = new.op("Mul", query, new.op("CastLike", factor, query))
+    scores = new.op("MatMul", query, new.op("Transpose", key, perm=[0, 1, 3, 2]))
+    new.apply(new.op("MatMul", new.op("Softmax", scores, axis=-1), value))
+
+
+def _spell_rotation(node: ir.Node) -> None:
+    """Of [B, N, heads * size], by tables [B, N, size / 2], as `Rope` exports it."""
+    new, (x, *tables) = Replacement(node), node.inputs
+    heads = node.attributes["num_heads"].as_int()
+    halves = new.op("Reshape", x, new.constant(np.array([0, 0, heads, 2, -1]), f"halves_{heads}"))
+    a, b = (
+        new.op("Gather", halves, new.constant(np.int64(i), f"half_{i}"), axis=3) for i in (0, 1)
+    )
+    cos, sin = (new.op("Unsqueeze", t, new.constant(np.array([2]), "head_axis")) for t in tables)
+    first = new.op("Sub", new.op("Mul", a, cos), new.op("Mul", b, sin))
+    second = new.op("Add", new.op("Mul", b, cos), new.op("Mul", a, sin))
+    new.apply(new.op("Reshape", new.op("Concat", first, second, axis=3), new.op("Shape", x)))
+
+
 def _through_one_axis(output: ir.Value) -> None:
     """TensorRT-RTX 1.7 fails an internal check on outputs of unlike rank cut from one tensor."""
     producer = output.producer()

@@ -1,6 +1,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from wildsplat_sdk import _core, plugins
 from wildsplat_sdk.arguments import as_path
@@ -41,24 +42,39 @@ def open_model(
     if plain and isinstance(model, str) and model in SHIPPED:
         return _open_shipped(SHIPPED[model], placement, threads, progress)
 
-    is_folder = os.path.isdir(as_path(model))  # noqa: PTH112  Path raises on a long name.
-    if is_folder and not (isinstance(model, str) and model in SHIPPED):
+    if not _is_name(model, wants_source=backend == "torch" or weights is not None):
         _check_folder(as_path(model), placement, weights)
         return _open_folder(as_path(model), placement, threads, progress)
-    sources = plugins.load("exporters", "sources", f"Looking up the model '{model}'")
-    if not (isinstance(model, str) and model in sources.SOURCES):
-        raise WildSplatError(
-            f"There is no model '{model}'. "
-            f"Give a model folder, or one of: {', '.join(sources.SOURCES)}."
-        )
+    name = str(model)
     checkpoint = None if weights is None else as_path(weights)
     if backend == "torch":
         open_source = plugins.load("backends", "torch", "The torch backend")
-        source = sources.find_source(model, checkpoint, progress)
+        source = _sources(name).find_source(name, checkpoint, progress)
         return open_source(source, placement.gpu, placement.precision_to_make)
     if (model, precision, placement.gpu, weights) == ("compact", "int8", None, None):
-        return _open_shipped(SHIPPED[model], placement, threads, progress)
-    return _open_exported(model, checkpoint, placement, threads, progress)
+        return _open_shipped(SHIPPED[name], placement, threads, progress)
+    return _open_exported(name, checkpoint, placement, threads, progress)
+
+
+def _sources(model: PathLike) -> Any:
+    return plugins.load("exporters", "sources", f"Looking up the model '{model}'")
+
+
+def _is_name(model: PathLike, *, wants_source: bool) -> bool:
+    """An export often has its model's name. It is meant, unless the call needs the source."""
+    path = as_path(model)
+    if isinstance(model, str) and model in SHIPPED:
+        return True
+    if os.path.isfile(path / MANIFEST) and not wants_source:  # noqa: PTH113
+        return False
+    names = _sources(model).SOURCES
+    if isinstance(model, str) and model in names:
+        return True
+    if os.path.isdir(path):  # noqa: PTH112  Path raises on a long name.
+        return False
+    raise WildSplatError(
+        f"There is no model '{model}'. Give a model folder, or one of: {', '.join(names)}."
+    )
 
 
 def _check_folder(folder: Path, placement: Placement, weights: PathLike | None) -> None:

@@ -167,3 +167,8 @@ def test_first_use_exports_once_for_all_callers_and_mends_damage(toy, tmp_path, 
         (tmp_path / "weights").write_bytes(content)
         open_model("toy", weights=tmp_path / "weights")
     assert len(exports) == 4
+
+    monkeypatch.chdir(tmp_path)
+    export_model(replace(toy, licence="MIT"), "toy")
+    assert open_model("toy").licence == "MIT"
+    assert open_model("toy", backend="torch").licence == "CC0-1.0"

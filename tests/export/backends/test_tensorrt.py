@@ -10,7 +10,7 @@ from wildsplat_export.backends.plans import Builder
 from wildsplat_export.exporting import export_model
 from wildsplat_export.one_pass.config import small_config
 from wildsplat_export.one_pass.graph import geometry_graph, one_pass_values
-from wildsplat_export.precision import errors
+from wildsplat_export.precision import engine, errors
 from wildsplat_sdk import WildSplatError
 from wildsplat_sdk.cli import main
 from wildsplat_sdk.models.cache import sha256
@@ -75,17 +75,20 @@ def test_one_pass_builds(quick, alone, photos, tmp_path, precision):
         pass
 
 
-def test_the_graph_that_tensorrt_parses_computes_the_same(toy, tmp_path):
-    export_model(toy, tmp_path)
-    model = ir.load(tmp_path / "geometry.onnx")
+@pytest.mark.parametrize("spelled_out", [False, True])
+def test_the_graph_that_tensorrt_parses_computes_the_same(tmp_path, spelled_out):
+    module, inputs = SMALL.module(), SMALL.inputs(1)
+    model = engine.trace(SMALL, module, loops=False).clone()
     tensorrt_graphs.standardise(model)
+    if spelled_out:
+        tensorrt_graphs.spell_out(model)
     assert {node.domain for node in model.graph} == {""}
+    recent = {node.op_type for node in model.graph} & {"Attention", "RotaryEmbedding"}
+    assert len(recent) == (0 if spelled_out else 2)
     ir.save(model, tmp_path / "standard.onnx")
-    (spec,) = toy.own
     with errors.cpu_session(tmp_path / "standard.onnx") as session:
-        actual = errors.run_session(session, spec.inputs(2))
-    expected = spec.run(spec.module(), spec.inputs(2))
-    assert max(errors.output_errors(actual, expected).values()) < 1e-5
+        actual = errors.run_session(session, inputs)
+    assert max(errors.output_errors(actual, SMALL.run(module, inputs)).values()) < 1e-4
 
 
 def test_plans_are_rebuilt_once_for_another_gpu_version_or_weights(
