@@ -104,6 +104,7 @@ void bind_pipeline(py::module_& module) {
         options.check();
         return options;
       }))
+      .def_readwrite("check_cameras", &ReconstructOptions::check_cameras)
       .def("set_refit", &set_refit);
 
   py::class_<PoseResidual>(module, "PoseResidual")

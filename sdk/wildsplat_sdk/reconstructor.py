@@ -76,6 +76,7 @@ class Reconstructor:
             _core.Quality.__members__[quality],
             None if max_gaussians is None else whole_number("max_gaussians", max_gaussians),
         )
+        options.check_cameras = cameras is not None
         progress = or_silent(progress)
         cameras = list(cameras) if isinstance(cameras, Iterator) else cameras
         timings: dict[str, float] = {}

@@ -29,6 +29,9 @@ struct ReconstructOptions {
   // Told what is being done and the share of it that is done, on the calling thread. Throw to
   // cancel.
   std::function<void(const std::string&, double)> progress{};
+  // Whether to measure each camera against the photos, which a solver's need not be. A one-pass
+  // model does so anyway.
+  bool check_cameras = true;
   Refit refit{};
 
   // Throws an Error for a value out of range, as reconstruct() would.

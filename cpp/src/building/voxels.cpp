@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "core/checkpoint.h"
+
 namespace wildsplat {
 namespace {
 
@@ -14,6 +16,7 @@ Voxels voxelise(const std::vector<Site>& sites, float side, const Vector3f& cent
   std::vector<Slot> table(std::bit_ceil(sites.size() * 3 / 2));
   Voxels voxels{Array<int64_t>({int64_t(sites.size())}), {}};
   for (size_t i = 0; i < sites.size(); ++i) {
+    if (i % kBetweenCheckpoints == 0) checkpoint();
     const Vector3f offset = sites[i].position - centre;
     const int level = std::ilogb(1 + offset.norm() / distance);
     const Eigen::Array3f cell = (offset.array() / std::ldexp(side, level)).floor();

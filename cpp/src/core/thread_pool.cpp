@@ -11,6 +11,7 @@
 #include <mutex>
 #include <thread>
 
+#include "core/checkpoint.h"
 #include "wildsplat/error.h"
 
 namespace wildsplat {
@@ -29,7 +30,10 @@ struct Job {
 
   void drain() {
     try {
-      for (int64_t index = next++; index < count; index = next++) body(index);
+      for (int64_t index = next++; index < count; index = next++) {
+        checkpoint();
+        body(index);
+      }
     } catch (...) {
       next = count;
       if (!failed.exchange(true)) error = std::current_exception();

@@ -13,12 +13,6 @@ constexpr float kLeastBaseline = 5e-4f;  // of the scene's distance: a third of 
 constexpr float kLeastDoubt = 0.002f;    // radians
 constexpr int kRounds = 8;
 
-Matrix3f nearest_rotation(const Matrix3f& matrix) {
-  const Eigen::JacobiSVD<Matrix3f> svd(matrix, Eigen::ComputeFullU | Eigen::ComputeFullV);
-  const float sign = (svd.matrixU() * svd.matrixV().transpose()).determinant();
-  return svd.matrixU() * Vector3f(1, 1, sign).asDiagonal() * svd.matrixV().transpose();
-}
-
 // The median ratio of the longer baselines.
 float rough_scale(const std::vector<Pinhole>& found, const std::vector<Pinhole>& given,
                   float distance) {
@@ -116,6 +110,12 @@ class Fit {
 };
 
 }  // namespace
+
+Matrix3f nearest_rotation(const Matrix3f& matrix) {
+  const Eigen::JacobiSVD<Matrix3f> svd(matrix, Eigen::ComputeFullU | Eigen::ComputeFullV);
+  const float sign = (svd.matrixU() * svd.matrixV().transpose()).determinant();
+  return svd.matrixU() * Vector3f(1, 1, sign).asDiagonal() * svd.matrixV().transpose();
+}
 
 Alignment align(const std::vector<Pinhole>& found, const std::vector<Pinhole>& given,
                 float distance) {

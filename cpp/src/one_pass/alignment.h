@@ -7,6 +7,8 @@
 
 namespace wildsplat {
 
+Matrix3f nearest_rotation(const Matrix3f& matrix);
+
 struct Alignment {
   float scale;                          // the given cameras' units in one of the found cameras'
   std::vector<PoseResidual> residuals;  // with shifts in the given cameras' units

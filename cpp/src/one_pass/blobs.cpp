@@ -3,6 +3,7 @@
 #include <Eigen/Eigenvalues>
 
 #include "building/cells.h"
+#include "core/checkpoint.h"
 
 namespace wildsplat {
 namespace {
@@ -94,7 +95,10 @@ Blobs blobs_of(const Workshop& shop, const Views& views, const Prediction& predi
 std::vector<float> merge_blobs(const Blobs& blobs, const Voxels& voxels, Gaussians& gaussians) {
   std::vector<Sum> sums(voxels.leaders.size());
   const auto each_blob = [&](auto body) {
-    for (size_t i = 0; i < blobs.size(); ++i) body(i, blobs[i], sums[voxels.of_site[i]]);
+    for (size_t i = 0; i < blobs.size(); ++i) {
+      if (i % kBetweenCheckpoints == 0) checkpoint();
+      body(i, blobs[i], sums[voxels.of_site[i]]);
+    }
   };
   std::vector<float> shares(blobs.size());
   each_blob([](size_t, const Blob& blob, Sum& sum) {
@@ -114,6 +118,7 @@ std::vector<float> merge_blobs(const Blobs& blobs, const Voxels& voxels, Gaussia
     sum.moments += share * (axes * axes.transpose() + kSealing * offset * offset.transpose());
   });
   for (size_t g = 0; g < sums.size(); ++g) {
+    if (g % kBetweenCheckpoints == 0) checkpoint();
     const Blob blob = merged(blobs[voxels.leaders[g]], sums[g]);
     Vector3f::Map(&gaussians.means[3 * g]) = blob.mean;
     Vector3f::Map(&gaussians.scales[3 * g]) = blob.scales;

@@ -1,5 +1,7 @@
 #include "one_pass/support.h"
 
+#include "image/tokens.h"
+
 namespace wildsplat {
 namespace {
 
@@ -21,11 +23,6 @@ std::vector<Sight> telling_points(const View& view, const Surface& surface) {
   return points;
 }
 
-Eigen::Map<const Eigen::VectorXf> token_at(const View& view, float u, float v) {
-  const int64_t width = view.tokens.dim(2);
-  return {&view.tokens[view.token_grid().index(u, v) * width], width};
-}
-
 // Counts, beyond chance, the points that look more like where they land than like what is beside.
 float support_from(const View& view, const std::vector<Sight>& points, const View& other,
                    const Surface& theirs) {
@@ -40,13 +37,11 @@ float support_from(const View& view, const std::vector<Sight>& points, const Vie
     if (theirs.kinds[pixel] < Surface::kLying ||
         std::abs(theirs.inverse_depth[pixel] / there.inverse_depth - 1) > kSameSurface)
       continue;
-    const auto likeness = [&](float right, float down) {
-      const auto token = token_at(other, there.u + right, there.v + down);
-      return token_at(view, here.u, here.v).dot(token) / token.norm();
+    const auto like = [&](float right, float down) {
+      return likeness(view, here, other, {there.u + right, there.v + down, 0});
     };
-    const float beside =
-        std::max({likeness(du, 0), likeness(-du, 0), likeness(0, dv), likeness(0, -dv)});
-    total += float(likeness(0, 0) > beside) - kChance;
+    const float beside = std::max({like(du, 0), like(-du, 0), like(0, dv), like(0, -dv)});
+    total += float(like(0, 0) > beside) - kChance;
   }
   return total / (1 - kChance) / float(std::max(points.size(), kFewestTokens));
 }

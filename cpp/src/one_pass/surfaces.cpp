@@ -2,6 +2,7 @@
 
 #include "core/quantile.h"
 #include "image/resample.h"
+#include "image/tokens.h"
 
 namespace wildsplat {
 namespace {
@@ -12,6 +13,7 @@ constexpr float kLeastConfidence = 0.1f;  // of the view's median, both measured
 constexpr float kTightest = 0.01f, kLoosest = 0.1f;  // bounds on agreement, relative to depth
 constexpr float kNetworksWord = 0.15f;               // the weight of depth that nothing confirms
 constexpr float kWellBehind = 1.25f;                 // times a point's depth
+constexpr float kSameThing = 0.75f;                  // likeness of tokens
 constexpr int kRounds = 2;
 
 // Whether pixel `i` lies part of the way down a step.
@@ -38,16 +40,17 @@ float least_confidence(const Map& confidence, const Map& sky) {
 // Looks up a view's points in its neighbours.
 class Witnesses {
  public:
-  Witnesses(const Views& views, const std::vector<Surface>& surfaces, int index) {
+  Witnesses(const Views& views, const std::vector<Surface>& surfaces, int index)
+      : view_(views[index]) {
     for (const int j : views[index].neighbours)
-      others_.emplace_back(&surfaces[j], views[j].camera.from(views[index].camera));
+      others_.emplace_back(&views[j], &surfaces[j], views[j].camera.from(views[index].camera));
   }
 
   // Adds the relative gap in depth of each that has a surface within `tolerance` of the point.
   // Returns whether any sees well past it.
   bool add_gaps(const Sight& here, uint8_t kind, float tolerance, std::vector<float>& gaps) const {
     bool seen_through = false;
-    for (const auto& [surface, project] : others_) {
+    for (const auto& [other, surface, project] : others_) {
       const Sight there = project(here);
       if (!there.inside()) continue;
       const Size size = size_of(surface->kinds);
@@ -56,17 +59,21 @@ class Witnesses {
       const float* depths = surface->inverse_depth.data();
       seen_through |=
           theirs >= Surface::kLying && kWellBehind * at.most(depths) < there.inverse_depth;
-      // A passer-by's feet are always on some view's ground.
-      const uint8_t also = kind == Surface::kPasserBy ? Surface::kPasserBy : Surface::kLying;
-      if (theirs != Surface::kStanding && theirs != also) continue;
       const float gap = at(depths) / there.inverse_depth - 1;
-      if (std::abs(gap) < tolerance) gaps.push_back(gap);
+      if (std::abs(gap) >= tolerance) continue;
+      // Anyone who stands near a surface is at its depth, but only a statue looks the same again.
+      const bool confirms =
+          kind == Surface::kPasserBy
+              ? theirs >= Surface::kPasserBy && likeness(view_, here, *other, there) > kSameThing
+              : theirs >= Surface::kLying;
+      if (confirms) gaps.push_back(gap);
     }
     return seen_through;
   }
 
  private:
-  std::vector<std::pair<const Surface*, Projection>> others_;
+  const View& view_;
+  std::vector<std::tuple<const View*, const Surface*, Projection>> others_;
 };
 
 // Also sets the view's `kinds` anew: what others see through, and none confirms, has moved on.

@@ -1,5 +1,6 @@
 #include "pipeline/input.h"
 
+#include <Eigen/LU>
 #include <cmath>
 #include <iomanip>
 
@@ -24,6 +25,21 @@ void check_memory(const Model& model, const std::vector<Photo>& photos, Quality 
               std::fixed, std::setprecision(1), needed / 1e9, " GB of memory with '", model.name(),
               "', and ", available / 1e9, " GB is available. Free some memory, or use ",
               fitting ? "at most " + std::to_string(fitting) + " photos." : "a smaller model.");
+}
+
+void check_camera(const Camera& camera, size_t index) {
+  const auto& [fx, fy, cx, cy, r, t, width, height] = camera;
+  if (!std::isfinite(fx + fy + cx + cy + t[0] + t[1] + t[2]) || std::min(fx, fy) <= 0 ||
+      std::min(width, height) <= 0) {
+    throw Error("Camera ", index,
+                " must be finite, with positive focal lengths, width and height.");
+  }
+  const auto rotation = Eigen::Matrix3d::Map(r.data());
+  if (!(rotation.isUnitary(0.01) && rotation.determinant() > 0)) {
+    throw Error("Camera ", index,
+                "'s rotation is scaled, sheared or mirrored. Give a rigid motion from the world to "
+                "OpenCV axes.");
+  }
 }
 
 }  // namespace
@@ -54,6 +70,7 @@ void check_input(const Model& model, const std::vector<Photo>& photos,
   }
   options.check();
   std::ranges::for_each(photos, check_photo);
+  for (size_t i = 0; i < cameras.size(); ++i) check_camera(cameras[i], i);
   if (model.one_pass()) check_memory(model, photos, options.quality);
 }
 

@@ -3,11 +3,11 @@
 #include "appearance/harmonise.h"
 #include "appearance/restyle.h"
 #include "appearance/transients.h"
-#include "depth/estimate.h"
 #include "image/turns.h"
 #include "one_pass/colour_branch.h"
 #include "one_pass/geometry.h"
 #include "pipeline/build.h"
+#include "pipeline/checked_stereo.h"
 #include "pipeline/input.h"
 #include "pipeline/report.h"
 #include "pipeline/stages.h"
@@ -45,6 +45,7 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
   const Stages stage({*model_, threads_}, options, scene);
   Views views;
   Prediction prediction;
+  PoseCheck poses;
   Layout layout;
   Light light;
 
@@ -56,14 +57,15 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
       prediction = cameras.empty()
                        ? predict(shop, views, photos)
                        : predict_posed(shop, views, photos, frame.unit(), options.refit);
+      poses = prediction.poses;
     });
     stage("depth", "checking depth",
           [&](const Workshop& shop) { layout = adopt_depth(shop, views, prediction); });
   } else {
     stage("depth", "estimating depth", [&](const Workshop& shop) {
-      layout = estimate_depth(
-          shop, views,
-          {.wide = quality == Quality::kBest ? 2 : 0, .fine = quality != Quality::kFast});
+      const Effort effort{quality == Quality::kBest ? 2 : 0, quality != Quality::kFast};
+      layout = options.check_cameras ? estimate_and_check(shop, views, effort, frame.unit(), poses)
+                                     : estimate_depth(shop, views, effort);
     });
   }
   stage("harmonise", "evening out the light", [&](const Workshop& shop) {
@@ -79,7 +81,7 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
 
   scene.gaussians = frame.to_world(scene.gaussians, layout.distance);
   scene.content.base_sh = scene.gaussians.sh;
-  report(views, photos, cameras, frame, prediction.poses, scene);
+  report(views, photos, cameras, frame, poses, scene);
   return scene;
 }
 

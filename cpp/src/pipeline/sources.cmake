@@ -9,4 +9,5 @@ target_sources(wildsplat PRIVATE
   src/building/surfels.cpp src/building/voxels.cpp
   src/pipeline/build.cpp src/pipeline/input.cpp
   src/pipeline/local_frame.cpp src/pipeline/reconstructor.cpp src/pipeline/report.cpp
+  src/pipeline/checked_stereo.cpp src/pipeline/raw_frame.cpp src/pipeline/token_fit.cpp
   src/pipeline/upright.cpp)

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #endif
 
+#include "core/checkpoint.h"
 #include "core/workshop.h"
 #include "wildsplat/reconstructor.h"
 
@@ -20,7 +21,13 @@ class Stages {
   void operator()(const std::string& name, const std::string& activity,
                   const std::function<void(const Workshop&)>& stage) const {
     Workshop shop = shop_;
-    if (options_.progress) shop.progress = [&](double done) { options_.progress(activity, done); };
+    double latest = 0;
+    shop.progress = [&](double done) {
+      const Watch none(nullptr);  // the callback may use the library itself
+      latest = std::max(latest, done);
+      if (options_.progress) options_.progress(activity, latest);
+    };
+    const Watch watch([&] { shop.progress(latest); });
     const auto start = std::chrono::steady_clock::now();
     stage(shop);
 #ifdef __GLIBC__

@@ -43,5 +43,10 @@ def report(scene: Scene) -> None:
     for view in scene.views:
         if not view.used:
             note(f"Left out {view.name}: {view.reason}")
+    residuals = scene.pose_report.residuals if scene.pose_report else []
+    if turns := [
+        r.turn for r, view in zip(residuals, scene.views, strict=False) if r and view.used
+    ]:
+        note(f"The cameras used are within {max(turns):.1f} degrees of what the photos show")
     used = sum(view.used for view in scene.views)
     note(f"{len(scene):,} Gaussians from {used} of {len(scene.views)} photos")
