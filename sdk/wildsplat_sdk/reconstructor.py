@@ -14,6 +14,7 @@ from wildsplat_sdk.camera_files import CameraSource
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.look import Look, LookPart
+from wildsplat_sdk.masks import Masks, apply_masks
 from wildsplat_sdk.memory import View
 from wildsplat_sdk.models import Model, open_model
 from wildsplat_sdk.photos import PhotoSource, load_photo, load_photos
@@ -62,6 +63,7 @@ class Reconstructor:
         *,
         reference: Look | PhotoSource | None = None,
         cameras: CameraSource | None = None,
+        masks: Masks | None = None,
         quality: str = "balanced",
         max_gaussians: int | None = None,
         progress: Progress | None = None,
@@ -69,7 +71,8 @@ class Reconstructor:
         """A scene from a folder, a video, or a list of paths, bytes or arrays.
 
         It has the look of `reference`, or else of its most typical photo. With `cameras` it is in
-        their frame and units; without, it is upright and centred.
+        their frame and units; without, it is upright and centred. Where `masks` are zero, the
+        photos are ignored.
         """
         check_choice("quality", quality, list(_core.Quality.__members__))
         options = _core.ReconstructOptions(
@@ -88,6 +91,8 @@ class Reconstructor:
                 most=_core.MAX_PHOTOS,
                 choose=partial(well_spread, cameras),
             )
+            if masks is not None:
+                loaded = apply_masks(loaded, masks)
         # Before the long work, so that an unreadable reference costs nothing.
         look = None
         if reference is not None:

@@ -100,6 +100,15 @@ def test_a_budget_merges_a_heads_gaussians_and_keeps_the_picture(network, shots)
     assert psnr(*(scene.render(camera).rgb[building] for scene in (whole, merged))) > 23
 
 
+@pytest.mark.parametrize("head", [None, "sh"])
+def test_a_masked_part_becomes_no_gaussians(stand_in, shots, head):
+    mask = np.ones(shots[0].depth.shape, bool)
+    mask[150:200, 200:260] = False
+    scene = stand_in(shots, head=head, area=SMALL).reconstruct([shots[0].rgb], masks=mask)
+    depth = scene.render(scene.cameras[0]).depth
+    assert depth[160:190, 210:250].min() > 20 * np.median(depth[160:190, 270:300])  # the dome
+
+
 @pytest.fixture(scope="module")
 def paper(stand_in, shots):
     return stand_in(shots, head="content", area=SMALL, name="paper")

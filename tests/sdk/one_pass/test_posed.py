@@ -1,20 +1,11 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
 from wildsplat_sdk import Scene, WildSplatError, _core
 from wildsplat_sdk.progress import silent
 from wildsplat_sdk.synthetic import Label
 
 UTM = np.array([4e5, 90, 5.4e6])
-
-
-def moved(camera, shift=(0, 0, 0), turn=(0, 0, 0)):
-    """The camera, shifted in the world, and turned by a rotation vector in degrees."""
-    rotation = Rotation.from_rotvec(turn, degrees=True).as_matrix() @ camera.world_to_camera[:3, :3]
-    return replace(camera, world_to_camera=np.c_[rotation, -rotation @ (camera.position + shift)])
 
 
 def posed(network, shots, cameras=None):
@@ -27,15 +18,8 @@ def depth_error(scene, camera, shot):
     return np.median(error[shot.labels == Label.BUILDING])
 
 
-@pytest.fixture(scope="module")
-def line(place):
-    """Five cameras a metre apart on a straight line, all facing one way."""
-    first = place.cameras(1, size=320)[0]
-    return [place.photograph(moved(first, (step, 0, 0))) for step in range(5)]
-
-
 @pytest.mark.parametrize(("count", "shift"), [(2, 0), (5, UTM)])
-def test_a_stereo_pair_and_a_line_are_in_the_cameras_frame(stand_in, line, count, shift):
+def test_a_stereo_pair_and_a_line_are_in_the_cameras_frame(stand_in, moved, line, count, shift):
     cameras = [moved(shot.camera, shift) for shot in line[:count]]
     scene = posed(stand_in(line, area=320 * 240), line[:count], cameras)
     assert scene.origin.any() == np.any(shift)
@@ -45,7 +29,7 @@ def test_a_stereo_pair_and_a_line_are_in_the_cameras_frame(stand_in, line, count
     np.testing.assert_allclose(scene.pose_report.residuals, [(0, 0, 0, 1)] * count, atol=0.01)
 
 
-def test_a_wrong_pose_is_measured_named_and_left_out(stand_in, shots, tmp_path):
+def test_a_wrong_pose_is_measured_named_and_left_out(stand_in, moved, shots, tmp_path):
     cameras = [shot.camera for shot in shots[:5]]
     cameras[0] = moved(cameras[0], turn=(0, 10, 0))
     cameras[3] = moved(cameras[3], shift=(0.3, 0, 0))
@@ -60,7 +44,7 @@ def test_a_wrong_pose_is_measured_named_and_left_out(stand_in, shots, tmp_path):
     assert Scene.load(tmp_path / "scene.wildsplat").pose_report == report
 
 
-def test_cameras_that_give_no_frame_are_refused(stand_in, place, shots, line):
+def test_cameras_that_give_no_frame_are_refused(stand_in, moved, place, shots, line):
     network = stand_in(shots)
     flipped = [moved(shot.camera, turn=(180, 0, 0)) for shot in shots[:3]]
     with pytest.raises(WildSplatError, match="OpenCV axes"):

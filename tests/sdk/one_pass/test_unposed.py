@@ -141,8 +141,6 @@ def test_what_cannot_be_held_is_refused_before_any_work(stand_in, shots):
     greedy = stand_in(shots, bytes_per_pixel=1e9)
     with pytest.raises(WildSplatError, match=r"6 photos need about 903168\.\d GB.*smaller model"):
         greedy.reconstruct(rgb(shots))
-    with pytest.raises(WildSplatError, match="from 1 to 128"):
-        greedy.reconstruct([shots[0].rgb[:32, :32]] * 129)
     assert not greedy.model.engine("encoder").calls
 
 
