@@ -54,18 +54,33 @@ def odd_photos(place: Place) -> None:
         print(f"{name:<24}{used:>8}{likeness:>8.1f}{wall:>13}{stray:>8.1%}", flush=True)
 
 
+class Clock:
+    """A progress callback that notes the CPU time of each report."""
+
+    def __init__(self) -> None:
+        self._reports = [("start", time.process_time())]
+
+    def __call__(self, step: str, _done: float) -> None:
+        self._reports.append((step, time.process_time()))
+
+    @property
+    def total(self) -> float:
+        return self._reports[-1][1] - self._reports[0][1]
+
+    def longest_waits(self) -> dict[str, float]:
+        waits: dict[str, float] = defaultdict(float)
+        for (step, before), (_, after) in itertools.pairwise(self._reports):
+            waits[step] = max(waits[step], after - before)
+        return waits
+
+
 def cancelling(place: Place) -> None:
     """On one thread and in its CPU seconds, so that other work on the machine does not count."""
     rec, photos = Reconstructor(threads=1), [shot.rgb for shot in place.tourist_photos(8)]
-    calls = [("start", time.process_time())]
-    scene = rec.reconstruct(
-        photos, quality="best", progress=lambda step, _: calls.append((step, time.process_time()))
-    )
-    gaps: dict[str, float] = defaultdict(float)
-    for (step, before), (_, after) in itertools.pairwise([*calls, ("", time.process_time())]):
-        gaps[step] = max(gaps[step], after - before)
+    clock = Clock()
+    scene = rec.reconstruct(photos, quality="best", progress=clock)
     print("The longest wait for a chance to cancel, after a report of:")
-    for step, gap in gaps.items():
+    for step, gap in clock.longest_waits().items():
         print(f"  {step:<24}{gap:6.2f} s")
 
     def interrupt(moment: float, sent: list[float]) -> None:
@@ -75,7 +90,7 @@ def cancelling(place: Place) -> None:
         os.kill(os.getpid(), signal.SIGINT)
 
     delays = []
-    for moment in np.array([0.02, 0.06, 0.1, 0.15, 0.25, 0.4]) * (calls[-1][1] - calls[0][1]):
+    for moment in np.array([0.02, 0.06, 0.1, 0.15, 0.25, 0.4]) * clock.total:
         sent: list[float] = []
         threading.Thread(target=interrupt, args=(time.process_time() + moment, sent)).start()
         try:
@@ -131,10 +146,16 @@ def long_runs(place: Place) -> None:
             print(f"Peak MB choosing keyframes from {count:,} frames: {peak:.0f}")
 
 
-def cost(photos: list[Path], cameras: Path | None) -> tuple[float, float, int]:
-    rec, start = Reconstructor(), time.process_time()
-    scene = rec.reconstruct(photos, cameras=cameras)
-    return time.process_time() - start, peak_mb(), sum(view.used for view in scene.views)
+def cost(photos: list[Path], cameras: Path | None) -> tuple[float, float]:
+    rec, clock = Reconstructor(), Clock()
+    scene = rec.reconstruct(photos, cameras=cameras, progress=clock)
+    step, wait = max(clock.longest_waits().items(), key=lambda item: item[1])
+    print(
+        f"{sum(view.used for view in scene.views)} of {len(photos)} used: {clock.total:.1f} CPU s, "
+        f"{peak_mb():.0f} MB; at most {wait:.2f} CPU s without a report, in {step}",
+        flush=True,
+    )
+    return clock.total, peak_mb()
 
 
 def many_photos(place: Place) -> None:
@@ -150,8 +171,7 @@ def many_photos(place: Place) -> None:
                 with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
                     photos = [Path(folder, name) for name in named][:count]
                     costs.append(fresh.submit(cost, photos, cameras).result())
-                print(label, "{:.1f} CPU s, {:.0f} MB, {} used".format(*costs[-1]), flush=True)
-            seconds, memory, _ = np.divide(costs[1], costs[0])
+            seconds, memory = np.divide(costs[1], costs[0])
             print(f"{label}: {seconds:.1f} times the time, {memory:.1f} times the memory")
 
 

@@ -1,8 +1,7 @@
-import json
-
 """Model folders and their engines, through the C++ library."""
 
 import gc
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
