@@ -61,7 +61,7 @@ def trace(spec: GraphSpec, module: nn.Module, *, loops: bool = True) -> ir.Model
     _bind_own(model.graph, own)
     for value in model.graph.inputs:
         if value.name in spec.defaults:
-            value.const_value = ir.tensor(spec.defaults[value.name].numpy(), name=value.name)
+            value.const_value = ir.tensor(spec.defaults[str(value.name)].numpy(), name=value.name)
             model.graph.register_initializer(value)
     if spec.rewrite and loops:
         spec.rewrite(model)
@@ -92,7 +92,7 @@ def save_graph(model: ir.Model, path: Path) -> list[Path]:
                     file.tell(),
                     file.write(tensor.tobytes()),
                     tensor.dtype,
-                    shape=ir.Shape(tensor.shape),
+                    shape=ir.Shape(tensor.shape.numpy()),
                     name=str(value.name),
                 )
     with replacing(path) as scratch:

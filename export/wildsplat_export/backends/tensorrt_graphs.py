@@ -102,7 +102,7 @@ def wrapper(model: ir.Model, plan: str, library: str, version: str) -> ir.Model:
     outputs = [ir.Value(name=x.name, type=x.type, shape=x.shape) for x in model.graph.outputs]
     for value, original in zip(inputs, model.graph.inputs, strict=True):
         value.const_value = original.const_value
-    attributes = {
+    attributes: dict[str, int | str] = {
         "embed_mode": 0,
         "ep_cache_context": plan,
         "source": PROVIDERS[library],

@@ -113,6 +113,6 @@ def _cpu_convolution(new: Replacement, layer: Layer, ranges: Ranges) -> ir.Value
         new.constant(np.int8(0), f"{layer.name}/zero"),
         *after,
         new.constant(whole_bias, f"{layer.name}/bias"),
-        **layer.node.attributes,
+        **{name: attribute.value for name, attribute in layer.node.attributes.items()},
     )
     return new.op("DequantizeLinear", result, *after)

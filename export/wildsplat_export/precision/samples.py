@@ -39,6 +39,7 @@ def calls_on(spec: GraphSpec, photos: Sequence[np.ndarray], area: int) -> list[d
         int(np.clip(round(side * zoom / axis.step) * axis.step, axis.min, axis.max))
         for side, axis in zip(sides, (axes[2], axes[3]), strict=True)
     )
-    fitted = np.stack([ImageOps.fit(Image.fromarray(rgb), (width, height)) for rgb in photos])
+    pictures = (ImageOps.fit(Image.fromarray(rgb), (width, height)) for rgb in photos)
+    fitted = np.stack([np.asarray(picture) for picture in pictures])
     images = (torch.from_numpy(fitted).permute(0, 3, 1, 2) / 255).contiguous()
     return [{**spec.defaults, name: part} for part in ([images] if 0 in axes else images.split(1))]
