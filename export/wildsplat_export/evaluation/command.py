@@ -3,8 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from wildsplat_sdk import Reconstructor
+from wildsplat_sdk.cli.arguments import _model as add_model_options
 from wildsplat_sdk.cli.console import note, wrote
+from wildsplat_sdk.cli.outputs import check_output
+from wildsplat_sdk.cli.styling import open_model
 from wildsplat_sdk.progress import Progress
 
 
@@ -12,7 +14,6 @@ def add_options(command: ArgumentParser) -> None:
     add = command.add_argument
     add("scenes", nargs="+", help="folders with images/ and cameras.json, or generated:SEED")
     add("-o", "--output", type=Path, help="a folder for scores.json and the pictures")
-    add("--model", default="compact", help="a model's name or folder")
     add("--views", nargs="+", type=int, default=[4, 8, 12], help="how many input photos")
     add(
         "--cameras",
@@ -23,14 +24,16 @@ def add_options(command: ArgumentParser) -> None:
     add("--quality", default="balanced", help="fast, balanced (default) or best")
     add("--size", type=int, default=448, help="the long side of the scored pictures")
     add("--no-lpips", action="store_true", help="skip LPIPS, and its download of 553 MB")
-    add("--threads", type=int, default=0, help="0 uses every core")
+    add_model_options(command)
 
 
 def run(options: Namespace, progress: Progress) -> None:
     from wildsplat_export.evaluation.protocol import evaluate
 
+    if options.output:
+        check_output(options.output / "scores.json", [".json"])
     report = evaluate(
-        Reconstructor(options.model, threads=options.threads, progress=progress),
+        open_model(options, progress),
         options.scenes,
         views=options.views,
         cameras=options.cameras,
