@@ -38,7 +38,8 @@ def trajectory_error(found: np.ndarray, true: np.ndarray) -> float:
 
 def scale_between(found: np.ndarray, true: np.ndarray) -> float:
     """Found units for each true one."""
-    return float(np.linalg.norm(_centred(found)) / max(np.linalg.norm(_centred(true)), 1e-30))
+    ours, theirs = (float(np.linalg.norm(_centred(poses))) for poses in (found, true))
+    return ours / max(theirs, 1e-30)
 
 
 def _centred(poses: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ def predict_geometry(
     with torch.autocast(images.device.type, enabled=False):
         poses = network.camera_head(state.camera_feature.float())
         pose = torch.cat([poses[-1][..., :7], poses[-1][..., 7:].clamp(*_FIELDS_OF_VIEW)], dim=-1)
-        cameras = decode_cameras(pose, *images.shape[3:], network.config.family)
+        cameras = decode_cameras(pose, images.shape[3], images.shape[4], network.config.family)
     dense = {}
     if context:
         per_view = (images, *cameras, *network.trunk.taps(state))

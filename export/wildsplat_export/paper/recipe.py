@@ -6,13 +6,14 @@ from contextlib import nullcontext
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from wildsplat_export.evaluation.likeness import ssim
 from wildsplat_export.evaluation.lpips import Lpips
 from wildsplat_export.one_pass.loading import load_network
 from wildsplat_export.one_pass.poses import encode_cameras
+from wildsplat_export.paper import settings as paper_settings
 from wildsplat_export.paper.data.batches import Batch, Examples
 from wildsplat_export.paper.losses import depth_loss, pose_loss
 from wildsplat_export.paper.network import WildSplat
@@ -22,7 +23,6 @@ from wildsplat_export.paper.prediction import (
     predict_geometry,
     render_views,
 )
-from wildsplat_export.paper.settings import Settings
 from wildsplat_export.paper.validation import validate
 from wildsplat_export.paper.weights import Header, load_published
 from wildsplat_export.training.recipe import ParameterGroup, Recipe, Validation
@@ -31,10 +31,11 @@ _SMALL_AREA = 112 * 112
 
 
 class PaperRecipe(Recipe):
-    Settings = Settings
+    Settings = paper_settings.Settings
+    settings: paper_settings.Settings
     module: WildSplat
 
-    def __init__(self, settings: Settings, device: torch.device) -> None:  # type: ignore[valid-type]
+    def __init__(self, settings: paper_settings.Settings, device: torch.device) -> None:
         super().__init__(settings, device)
         self.sources = [Examples(source, settings) for source in settings.data]
         self.unseen = Examples(settings.validation, settings)
@@ -51,7 +52,8 @@ class PaperRecipe(Recipe):
     def parameter_groups(self) -> list[ParameterGroup]:
         """Layers with published weights learn slowly. The DPT heads and new layers learn fast."""
         settings, geometry, appearance = self.settings, self.module.geometry, self.module.appearance
-        backbones, heads = [geometry.trunk, geometry.camera_head], [geometry.depth_head]
+        backbones: list[nn.Module] = [geometry.trunk, geometry.camera_head]
+        heads: list[nn.Module] = [geometry.depth_head]
         if settings.loss.photometric:
             heads += [geometry.attribute_head, geometry.content, appearance.colour_head]
             if settings.injector:

@@ -1,5 +1,6 @@
 """Views of a few scenes, as the tensors of one step."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class Batch(NamedTuple):
     references: Tensor  # [B, M, 3, H', W']: half of each of those
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(self.context, *(tensor.to(device) for tensor in self[1:]))  # type: ignore[attr-defined]
+        return Batch(self.context, *(tensor.to(device) for tensor in self[1:]))
 
 
 class Examples:
@@ -84,13 +85,13 @@ def _open(source: Source, settings: Settings, cache: Path) -> Scenes:
     # Enough for a 4:3 photo to fill the crop at its greatest zoom, in whole blocks of 4 by 3.
     width, height = settings.size
     long_side = 4 * round(settings.zoom * max(width, height * 4 / 3) / 4)
-    kind = {
+    kinds: dict[str, Callable[[Source, int, Path], Scenes]] = {
         "colmap": ColmapScenes,
         "transforms": FrameScenes,
         "video": VideoScenes,
         "generated": GeneratedScenes,
-    }[source.kind]
-    return kind(source, long_side, cache)
+    }
+    return kinds[source.kind](source, long_side, cache)
 
 
 def _stacked(
