@@ -79,15 +79,17 @@ def _groups(points: np.ndarray, count: int) -> list[list[int]]:
     costs = (squares[:, None] + squares - 2 * points @ points.T).astype(np.float32)
     np.fill_diagonal(costs, np.inf)
     groups = {index: [index] for index in range(len(points))}
-    rows, sizes, nearest = np.arange(len(points)), np.ones(len(points)), costs.argmin(1)
+    # Merging lowers no row's least cost, so `least` stays a lower bound, and is renewed on demand.
+    sizes, least = np.ones(len(points)), costs.min(1)
     while len(groups) > count:
-        a = int(costs[rows, nearest].argmin())
-        b = int(nearest[a])
+        a = int(least.argmin())
+        b = int(costs[a].argmin())
+        if costs[a, b] > least[a]:
+            least[a] = costs[a, b]
+            continue
         merged = (sizes + sizes[a]) * costs[a] + (sizes + sizes[b]) * costs[b] - sizes * costs[a, b]
         costs[a] = costs[:, a] = merged / (sizes + sizes[a] + sizes[b])
-        costs[b] = costs[:, b] = np.inf
+        costs[b] = costs[:, b] = least[b] = np.inf
         sizes[a] += sizes[b]
         groups[a] += groups.pop(b)
-        stale = [row for row in np.flatnonzero((nearest == a) | (nearest == b)) if row in groups]
-        nearest[stale] = costs[stale].argmin(1)
     return list(groups.values())

@@ -3,11 +3,12 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
+from scipy.cluster.hierarchy import fcluster, ward
 import wildsplat_sdk._core as _core
 
 from wildsplat_sdk import Camera
 from wildsplat_sdk.photos import Photo, load_photos
-from wildsplat_sdk.subset import well_spread
+from wildsplat_sdk.subset import _groups, well_spread
 
 RNG = np.random.default_rng(0)
 WALL = cv2.resize(RNG.integers(0, 230, (6, 60, 3), np.uint8), None, fx=16, fy=16, interpolation=1)
@@ -57,3 +58,10 @@ def test_a_scene_reports_the_photos_that_were_not_chosen(reconstructor, shots, m
     assert sorted(index % 4 for index in used) == [0, 1, 2, 3]
     assert sum("well-spread 4 of the 160" in (view.reason or "") for view in scene.views) == 156
     assert scene.views[used[0]].depth.size > 150 * 150  # and not from a preview
+
+
+def test_the_groups_are_scipys():
+    points = RNG.normal(size=(300, 5))
+    labels = fcluster(ward(points), 20, "maxclust")
+    expected = [np.flatnonzero(labels == label).tolist() for label in set(labels)]
+    assert sorted(map(sorted, _groups(points, 20))) == sorted(expected)

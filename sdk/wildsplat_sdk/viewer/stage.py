@@ -20,7 +20,7 @@ from wildsplat_sdk.similarity import Similarity
 # the page's put the first camera this far from its subject, and the sky is drawn in.
 _DISTANCE = 10
 _MAX_SCALE, _MAX_DISTANCE = 250, 30 * _DISTANCE
-_FRUSTUM = 0.035 * _DISTANCE
+_FRUSTUM = 0.02 * _DISTANCE
 _THUMBNAIL = 128
 
 
@@ -88,7 +88,7 @@ class Stage:
             _field_of_view(camera),
             camera.width / camera.height,
             scale=_FRUSTUM,
-            thickness=_FRUSTUM / 30,
+            thickness=_FRUSTUM / 17,
             color=(255, 170, 0),
             image=self._thumbnails[index],
             wxyz=quaternion_of(camera.camera_to_world[:3, :3]),
@@ -101,7 +101,7 @@ class Stage:
     def _refresh(self, client: viser.ClientHandle) -> None:
         with self._lock:
             for frustum in self._frusta.get(client.client_id, []):
-                away = np.linalg.norm(frustum.position - client.camera.position) > 10 * _FRUSTUM
+                away = np.linalg.norm(frustum.position - client.camera.position) > 15 * _FRUSTUM
                 frustum.visible = bool(self.show_cameras and away)
 
 
