@@ -12,9 +12,10 @@ void bind_solver(py::module_& module) {
   module.def(
       "adjust_bundle",
       [](const std::vector<Camera>& cameras, const Array<double>& points, const Observations& seen,
-         const std::vector<CameraPrior>& priors, int max_iterations, double tolerance) {
+         const std::vector<CameraPrior>& priors, int max_iterations, double tolerance,
+         const std::function<void()>& each_step) {
         const auto [bundle, cost] =
-            adjust_bundle({cameras, points}, seen, priors, max_iterations, tolerance);
+            adjust_bundle({cameras, points}, seen, priors, max_iterations, tolerance, each_step);
         return std::tuple(bundle.cameras, bundle.points, cost);
       },
       release_gil());

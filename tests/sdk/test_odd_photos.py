@@ -1,6 +1,7 @@
 """What people leave in a folder, through the whole pipeline."""
 
 import io
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from PIL import Image
 from PIL.ExifTags import Base
 
+from wildsplat_sdk.solver import model
 from wildsplat_sdk.synthetic import Label, generate_place
 from wildsplat_sdk.synthetic.walls import near_wall
 
@@ -110,3 +112,16 @@ def test_strays_are_left_out_and_barely_move_the_rest_while_dusk_is_kept(
     )
     assert [view.used for view in scene.views] == [True] * 5 + [False] * 2
     assert psnr(*(s.render(s.cameras[1]).rgb for s in (scene, plain))) > 28
+
+
+@pytest.mark.parametrize("step", ["reading photos", "placing cameras"])
+def test_decoding_and_bundle_adjustment_can_be_cancelled(reconstructor, photos, monkeypatch, step):
+    monkeypatch.setattr(model, "LONG_ADJUSTMENT", 0)
+
+    def cancel(current, _done):
+        adjusting = any(frame.name == "adjusted" for frame in traceback.extract_stack())
+        if current == step and (adjusting or step == "reading photos"):
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        reconstructor.reconstruct(photos[:3], progress=cancel)

@@ -3,8 +3,8 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
-from scipy.cluster.hierarchy import fcluster, ward
 import wildsplat_sdk._core as _core
+from scipy.cluster.hierarchy import fcluster, ward
 
 from wildsplat_sdk import Camera
 from wildsplat_sdk.photos import Photo, load_photos

@@ -82,3 +82,11 @@ def test_a_long_video_takes_no_more_memory_than_a_short_one(tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 15 * WALL[:, :128].nbytes
+
+
+def test_an_exception_from_progress_passes_through_unchanged(tmp_path):
+    def cancel(_step, _done):
+        raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        load_photos(film(tmp_path / "clip.mp4", [WALL[:, :128]] * 3), progress=cancel)

@@ -38,10 +38,10 @@ struct Adjustment {
 
 // Minimises Cauchy-weighted reprojection error over poses, focal lengths and points, by
 // Levenberg-Marquardt on the Schur complement. It stops after `max_iterations`, or when a step
-// gains less than `tolerance` in cost.
+// gains less than `tolerance` in cost. `each_step` may throw, to cancel.
 Adjustment adjust_bundle(const Bundle& start, const Observations& observations,
                          const std::vector<CameraPrior>& priors, int max_iterations,
-                         double tolerance);
+                         double tolerance, const std::function<void()>& each_step = {});
 
 // Places each of `count` points where most of its observations agree to within `max_error` sigmas.
 // A point on which no two agree gets a row of zeros.

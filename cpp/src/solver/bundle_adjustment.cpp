@@ -217,7 +217,7 @@ class Problem {
 
 Adjustment adjust_bundle(const Bundle& start, const Observations& observations,
                          const std::vector<CameraPrior>& priors, int max_iterations,
-                         double tolerance) {
+                         double tolerance, const std::function<void()>& each_step) {
   const auto usable = [&](const CameraPrior& prior) {
     return prior.lens >= 0 && size_t(prior.lens) < priors.size() && prior.focal > 0 &&
            prior.focal_sigma > 0;
@@ -231,6 +231,7 @@ Adjustment adjust_bundle(const Bundle& start, const Observations& observations,
   Adjustment best{start, problem.cost(start)};
   double damping = 1e-5;
   for (int iteration = 0; iteration < max_iterations && damping < kMaxDamping; ++iteration) {
+    if (each_step) each_step();
     Bundle next = problem.step(best.bundle, damping);
     const double cost = problem.cost(next), gain = best.cost - cost;
     if (gain > 0) best = {std::move(next), cost};

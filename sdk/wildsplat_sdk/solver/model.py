@@ -12,10 +12,12 @@ from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.solver.features import Features
 from wildsplat_sdk.solver.geometry import focal_of, reframed, unit
 from wildsplat_sdk.solver.tracks import Tracks
+from wildsplat_sdk.solver.workers import checkpoint
 
 # The largest error of an inlier, in sigmas: once cameras have settled, and before.
 TIGHT, LOOSE = 4.0, 12.0
 MIN_PARALLAX = np.radians(0.5)  # below which a point has a direction but no usable depth
+LONG_ADJUSTMENT = 20_000  # sightings; with fewer it ends soon, and should not wait for the GIL
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Model:
 
     @staticmethod
     def triangulate(cameras: Mapping[int, Camera], tracks: Tracks, max_error: float) -> "Model":
+        checkpoint()
         views = sorted(cameras)
         listed = [cameras[view] for view in views]
         seen = tracks.seen_from(views)
@@ -76,8 +79,9 @@ class Model:
         ]
         observations = self.inliers.observations(self.views)
         tolerance *= max(1, len(self.inliers) / 5000)
+        each_step = checkpoint if len(self.inliers) > LONG_ADJUSTMENT else None
         cameras, points, _ = _core.adjust_bundle(
-            start, self.points, observations, freedoms, 50, tolerance
+            start, self.points, observations, freedoms, 50, tolerance, each_step
         )
         return Model(dict(zip(self.cameras, cameras, strict=True)), points, self.inliers)
 

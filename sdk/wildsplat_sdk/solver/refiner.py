@@ -51,7 +51,6 @@ class Refiner:
         if doubtful:
             best = self._polished(graph.model(best.model.cameras))
         best = self._without_strangers(best)
-        self.workers.checkpoint()
         return _sharpened(*share_lenses(best.model, best.tracks, self.mapper.priors))
 
     def _polished(self, model: Model) -> _Polished:
@@ -79,7 +78,6 @@ class Refiner:
 
     def _reviewed(self, best: _Polished, view: int) -> _Polished:
         """With the view moved or added, if that explains more."""
-        self.workers.checkpoint()
         for rival in self.mapper.rivals(best.model, view)[:MAX_RIVALS]:
             if rival.views != best.model.views or not rival.resembles(best.model):
                 best = max(best, self._polished(rival), key=lambda found: found.model.support)

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 import wildsplat_sdk._core as _core
@@ -12,20 +13,25 @@ from wildsplat_sdk.progress import Progress, silent
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Set only on the thread that called the solver, since progress is reported there alone.
+_running: ContextVar["Workers | None"] = ContextVar("workers", default=None)
+
+
+def checkpoint() -> None:
+    """Repeats the latest report, which gives the caller a chance to cancel."""
+    if workers := _running.get():
+        workers.progress(*workers.latest)
+
 
 class Workers:
     def __init__(self, pool: ThreadPoolExecutor, progress: Progress) -> None:
         self._pool = pool
         self._progress = progress
-        self._latest = ("finding features", 0.0)
+        self.latest = ("finding features", 0.0)
 
     def progress(self, step: str, done: float) -> None:
-        self._latest = (step, done)
-        self.checkpoint()
-
-    def checkpoint(self) -> None:
-        """Repeats the latest report, which gives the caller a chance to cancel."""
-        self._progress(*self._latest)
+        self.latest = (step, done)
+        self._progress(step, done)
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], step: str | None = None
@@ -37,7 +43,7 @@ class Workers:
             if step:
                 self.progress(step, len(results) / len(items))
             else:
-                self.checkpoint()
+                checkpoint()
         return results
 
 
@@ -78,7 +84,9 @@ _serial_libraries = _SerialLibraries()
 def start_workers(threads: int, progress: Progress = silent) -> Iterator[Workers]:
     with _serial_libraries:
         pool = ThreadPoolExecutor(_core.resolve_threads(threads))
+        token = _running.set(workers := Workers(pool, progress))
         try:
-            yield Workers(pool, progress)
+            yield workers
         finally:
+            _running.reset(token)
             pool.shutdown(cancel_futures=True)
