@@ -42,6 +42,7 @@ class Refiner:
 
     def solve(self) -> Model:
         graph, views = self.mapper.graph, range(len(self.greys))
+        self.workers.progress("placing cameras", 0.0)
         rough = self.mapper.grow(self._best_start(), len(views), self.workers).centred()
         best = self._polished(rough)
         doubtful = [view for view in views if self._in_doubt(rough, view)]
