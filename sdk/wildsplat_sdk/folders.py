@@ -57,7 +57,7 @@ def short_names(paths: Sequence[Path]) -> dict[Path, str]:
     namesakes = defaultdict(list)
     for path in paths:
         namesakes[path.name].append(path)
-    names = {}
+    names: dict[Path, str] = {}
     for group in namesakes.values():
         common = os.path.commonpath([os.path.abspath(path.parent) for path in group])  # noqa: PTH100
         names |= {path: os.path.relpath(path, common) for path in group}

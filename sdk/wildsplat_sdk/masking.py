@@ -17,7 +17,7 @@ def painted_over(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
 def _filled(image: Image.Image, mask: Image.Image) -> Image.Image:
     alpha = mask.convert("L").point(lambda value: 255 * (value > 0))
     image.putalpha(alpha)
-    if np.all(alpha):
+    if np.asarray(alpha).all():
         return image
     half = image.reduce(2)  # which weighs colours by alpha
     blend = _filled(half, half.getchannel("A")).resize(image.size, Image.Resampling.BILINEAR)

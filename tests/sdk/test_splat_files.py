@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from wildsplat_sdk import Camera, Gaussians, Scene, WildSplatError
+from wildsplat_sdk import Camera, Gaussians, Scene, View, WildSplatError
+from wildsplat_sdk.camera_files import load_cameras
+from wildsplat_sdk.cli.outputs import save_scene
 
 SUFFIXES = [".ply", ".spz", ".splat"]
 CAMERA = Camera.looking_at((0, 0, 0), position=(2, -1, -3), focal=120, width=128, height=96)
@@ -118,6 +120,15 @@ def test_what_a_spz_cannot_hold_is_refused(round_trip, random_gaussians, change,
 def test_without_an_origin_the_means_stay_relative_to_it(round_trip, random_gaussians, suffix):
     found = round_trip(replace(random_gaussians(), origin=[4e5, 0, 5e6]), suffix)
     np.testing.assert_allclose(found.means + found.origin, random_gaussians().means, atol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_the_cameras_beside_a_file_fit_it_in_map_coordinates(random_gaussians, tmp_path, suffix):
+    scene = Scene(random_gaussians(bands=1), [CAMERA], [View("a.jpg")])
+    save_scene(scene.transformed(translation=[4e5, 0, 5e6]), tmp_path / f"map{suffix}")
+    camera = load_cameras(tmp_path / "map.cameras.json")["a.jpg"]
+    loaded = Scene.load(tmp_path / f"map{suffix}")
+    assert psnr(loaded.render(camera).rgb, scene.render(CAMERA).rgb) > 40
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

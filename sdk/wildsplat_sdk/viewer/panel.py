@@ -37,8 +37,10 @@ class Panel:
                 disabled=not restylable,
             ).on_upload(self._upload)
             names = looks.names
-            self._from = gui.add_dropdown("From", names, names[-2:][0], visible=restylable)
-            self._to = gui.add_dropdown("To", names, names[-1], visible=restylable)
+            self._from = gui.add_dropdown(
+                "From", names, initial_value=names[-2:][0], visible=restylable
+            )
+            self._to = gui.add_dropdown("To", names, initial_value=names[-1], visible=restylable)
             self._blend = gui.add_slider("Blend", 0.0, 1.0, 0.01, 1.0, visible=restylable)
             for control in (self._from, self._to, self._blend):
                 control.on_update(lambda _: self._recolour())
@@ -75,7 +77,8 @@ class Panel:
         with _working(event, f"Restyling with {file.name}"), self._lock:
             name, previous = self._looks.add(file.name, file.content), self._to.value
             self._from.options = self._to.options = self._looks.names
-            self._from.value, self._to.value, self._blend.value = previous, name, 1.0
+            self._from.value, self._to.value = previous, name
+            self._blend.value = 1.0  # type: ignore[misc]  # mypy misses viser's setter
 
     def _download(self, event: viser.GuiEvent) -> None:
         name = Path(self._name).stem + self._format.value
