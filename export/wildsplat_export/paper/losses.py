@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 SKY_DEPTH = 6  # in median depths: far enough to move little, and near enough to regress
+_SOLID_SCALE, _SOLID_OPACITY = 0.45, 0.7  # the scale is in pixel footprints
 _ITERATION_DECAY = 0.6
 _CONFIDENCE_WEIGHT = 0.1
 _CONFIDENCE_REWARD = 0.2
@@ -36,3 +37,16 @@ def depth_loss(depth: Tensor, confidence: Tensor, truth: Tensor) -> Tensor:
     error = (depth.log() - truth.nan_to_num(1).clamp(max=SKY_DEPTH).log()).abs()
     foretold = confidence * error.detach() - _CONFIDENCE_REWARD * confidence.log()
     return ((error + _CONFIDENCE_WEIGHT * foretold) * known).sum() / known.sum().clamp(min=1)
+
+
+def solid_loss(dense: dict[str, Tensor], intrinsics: Tensor) -> Tensor:
+    """Against Gaussians too small or faint to close a surface. `intrinsics` is [B, S, 3, 3].
+
+    At the training size the rasteriser's own blur fills the gaps, so no photometric loss sees them.
+    """
+    depth = dense["depth"]
+    # Not detached: the scales hold the same factor, so depth and lens get no gradient.
+    footprint = (depth / intrinsics[:, : depth.shape[1], None, 0, :1])[..., None]
+    small = -(dense["scales"] / (_SOLID_SCALE * footprint)).log()
+    faint = -(dense["opacities"] / _SOLID_OPACITY + 1e-6).log()
+    return small.relu().mean() + faint.relu().mean()

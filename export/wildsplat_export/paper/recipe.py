@@ -15,7 +15,7 @@ from wildsplat_export.one_pass.loading import load_network
 from wildsplat_export.one_pass.poses import encode_cameras
 from wildsplat_export.paper import settings as paper_settings
 from wildsplat_export.paper.data.batches import Batch, Examples
-from wildsplat_export.paper.losses import depth_loss, pose_loss
+from wildsplat_export.paper.losses import depth_loss, pose_loss, solid_loss
 from wildsplat_export.paper.network import WildSplat
 from wildsplat_export.paper.prediction import (
     Geometry,
@@ -85,6 +85,8 @@ class PaperRecipe(Recipe):
         if weights.depth:
             dense = geometry.dense
             losses["depth"] = depth_loss(dense["depth"], dense["confidence"], batch.depth)
+        if weights.solid:
+            losses["solid"] = solid_loss(geometry.dense, geometry.intrinsics)
         if weights.photometric:
             losses |= self._photometric(geometry, batch)
         return {name: getattr(weights, name) * loss for name, loss in losses.items()}

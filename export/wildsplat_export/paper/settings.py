@@ -16,10 +16,11 @@ class LossWeights:
     ssim: float = 1
     lpips: float = 0.05
     depth: float = 0  # not in the paper, and only where the data has true depth
+    solid: float = 0  # not in the paper
 
     @property
     def photometric(self) -> bool:
-        return bool(self.mse or self.ssim or self.lpips)
+        return bool(self.mse or self.ssim or self.lpips or self.solid)
 
 
 @dataclass(frozen=True)

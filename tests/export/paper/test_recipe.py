@@ -12,7 +12,7 @@ from wildsplat_export.one_pass.gaussian_heads import pixel_rays, to_world
 from wildsplat_export.one_pass.loading import load_network
 from wildsplat_export.one_pass.network import OnePass
 from wildsplat_export.paper.config import MODELS
-from wildsplat_export.paper.losses import SKY_DEPTH, pose_loss
+from wildsplat_export.paper.losses import SKY_DEPTH, pose_loss, solid_loss
 from wildsplat_export.paper.network import WildSplat
 from wildsplat_export.paper.prediction import predict_colours, predict_geometry, render_views
 from wildsplat_export.paper.settings import Settings
@@ -129,6 +129,17 @@ def test_an_unknown_unit_of_length_costs_nothing():
     larger = truth * torch.tensor([3.0] * 3 + [1] * 6)
     assert pose_loss([larger], truth, torch.tensor([False]), 1) < 1e-10
     assert pose_loss([larger], truth, torch.tensor([True]), 1) > 0.01
+
+
+def test_only_small_or_faint_gaussians_are_not_solid():
+    depth, lens = torch.full((1, 2, 3, 3), 4.0), torch.eye(3).expand(1, 3, 3, 3) * 40
+
+    def loss(scale, opacity):
+        shapes = {"scales": torch.full((1, 2, 3, 3, 3), scale), "opacities": torch.tensor(opacity)}
+        return solid_loss(shapes | {"depth": depth}, lens).item()
+
+    assert loss(0.06, 0.9) == 0
+    assert [loss(0.0225, 0.9), loss(0.06, 0.35)] == pytest.approx([np.log(2)] * 2, abs=1e-4)
 
 
 def test_videos_need_a_teacher(recipe_with):
