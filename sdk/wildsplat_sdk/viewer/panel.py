@@ -77,9 +77,9 @@ class Panel:
         with _working(event, f"Restyling with {file.name}"), self._lock:
             name, previous = self._looks.add(file.name, file.content), self._to.value
             self._from.options = self._to.options = self._looks.names
-            # mypy misses the setter that viser's dropdowns inherit.
+            # mypy misses the setter that viser's controls inherit.
             self._from.value, self._to.value = previous, name  # type: ignore[misc]
-            self._blend.value = 1.0
+            self._blend.value = 1.0  # type: ignore[misc]
 
     def _download(self, event: viser.GuiEvent) -> None:
         name = Path(self._name).stem + self._format.value
