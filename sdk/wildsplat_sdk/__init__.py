@@ -1,5 +1,6 @@
 """3D Gaussian scenes from a few unposed photos, rendered in the look of a reference photo."""
 
+from wildsplat_sdk.adaptation import Adaptation
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.cuda import CudaRenderer
 from wildsplat_sdk.errors import WildSplatError
@@ -12,6 +13,7 @@ from wildsplat_sdk.rendering import Frame
 from wildsplat_sdk.scene import Scene
 
 __all__ = [
+    "Adaptation",
     "Camera",
     "CudaRenderer",
     "Frame",

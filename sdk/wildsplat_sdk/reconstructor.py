@@ -8,11 +8,13 @@ from numbers import Real
 import numpy as np
 
 import wildsplat_sdk._core as _core
+from wildsplat_sdk.adaptation import Adaptation
 from wildsplat_sdk.arguments import check_choice, whole_number
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.camera_files import CameraSource
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
+from wildsplat_sdk.ladder import Ladder, Refitters
 from wildsplat_sdk.look import Look, LookPart
 from wildsplat_sdk.masks import Masks, apply_masks
 from wildsplat_sdk.memory import View
@@ -56,6 +58,7 @@ class Reconstructor:
             progress=or_silent(progress),
         )
         self._core = _core.Reconstructor(self.model, self._threads)
+        self._refitters = Refitters(self.model, model, weights)
 
     def reconstruct(
         self,
@@ -64,6 +67,7 @@ class Reconstructor:
         reference: Look | PhotoSource | None = None,
         cameras: CameraSource | None = None,
         masks: Masks | None = None,
+        adapt: str | Adaptation = "auto",
         quality: str = "balanced",
         max_gaussians: int | None = None,
         progress: Progress | None = None,
@@ -72,7 +76,8 @@ class Reconstructor:
 
         It has the look of `reference`, or else of its most typical photo. With `cameras` it is in
         their frame and units; without, it is upright and centred. Where `masks` are zero, the
-        photos are ignored.
+        photos are ignored. `adapt` says when a one-pass model is fitted to `cameras`: "auto",
+        "always" or "never".
         """
         check_choice("quality", quality, list(_core.Quality.__members__))
         options = _core.ReconstructOptions(
@@ -81,6 +86,8 @@ class Reconstructor:
         )
         options.check_cameras = cameras is not None
         progress = or_silent(progress)
+        ladder = Ladder(self._refitters, adapt, cameras is not None, progress)
+        options.set_refit(ladder.refit)
         cameras = list(cameras) if isinstance(cameras, Iterator) else cameras
         timings: dict[str, float] = {}
         with _timed(timings, "decode"):
@@ -108,6 +115,7 @@ class Reconstructor:
         pixels = [photo.with_alpha for photo in placement.usable.values()]
         built = self._core.reconstruct(pixels, list(placement.cameras.values()), options, progress)
         scene = wrap_scene(built, placement, timings, self._threads)
+        scene = replace(scene, pose_report=ladder.report(scene.pose_report, [*placement.usable]))
         return scene if look is None else self.restyle(scene, look)
 
     def look(self, reference: Look | PhotoSource) -> Look:

@@ -11,7 +11,7 @@ from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.gaussians import Gaussians
 from wildsplat_sdk.memory import Memory, View
-from wildsplat_sdk.pose_report import PoseReport, PoseResidual
+from wildsplat_sdk.pose_report import Fallback, PoseReport, PoseResidual
 
 if TYPE_CHECKING:
     from wildsplat_sdk.solver import Landmarks
@@ -76,7 +76,8 @@ def read_pose_report(header: dict[str, Any]) -> PoseReport | None:
     if (fields := header.get("pose_report")) is None:
         return None
     residuals = [found and PoseResidual(*found) for found in fields["residuals"]]
-    return PoseReport(**fields | {"residuals": residuals})
+    fallback = Fallback(*fields["fallback"]) if fields.get("fallback") else None
+    return PoseReport(**fields | {"residuals": residuals, "fallback": fallback})
 
 
 def _landmarks(arrays: Arrays) -> "Landmarks":

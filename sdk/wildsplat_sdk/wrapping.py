@@ -66,6 +66,6 @@ def _pose_report(
     residuals: list[PoseResidual | None] = [None] * len(views)
     for index, result in results.items():
         if found := result.residual:
-            residuals[index] = PoseResidual(*(getattr(found, f) for f in PoseResidual._fields))
+            residuals[index] = PoseResidual.of(found)
     wrong = [views[index].name for index, result in results.items() if result.wrong_camera]
     return PoseReport(steps, residuals, wrong)

@@ -29,11 +29,7 @@ def open_source(source: Source, gpu: int | None, precision: str) -> _core.Model:
         raise WildSplatError(
             f"The torch backend has no {precision}. Use {' or '.join(TYPES)}, or another backend."
         )
-    if gpu is not None and gpu >= torch.cuda.device_count():
-        raise WildSplatError(
-            f"PyTorch {torch.__version__} sees no GPU {gpu}. Install a CUDA build of it."
-        )
-    device = torch.device("cpu") if gpu is None else torch.device("cuda", gpu)
+    device = torch_device(gpu)
     engines = {
         spec.name: load_engine(spec, device, precision if spec.photo_input else "fp32")
         for spec in source.borrowed
@@ -45,6 +41,14 @@ def open_source(source: Source, gpu: int | None, precision: str) -> _core.Model:
     return _core.Model(
         name=source.name, licence=source.licence, engines=engines, one_pass=one_pass, gpu=gpu
     )
+
+
+def torch_device(gpu: int | None) -> torch.device:
+    if gpu is not None and gpu >= torch.cuda.device_count():
+        raise WildSplatError(
+            f"PyTorch {torch.__version__} sees no GPU {gpu}. Install a CUDA build of it."
+        )
+    return torch.device("cpu") if gpu is None else torch.device("cuda", gpu)
 
 
 def load_engine(

@@ -46,6 +46,12 @@ def _reconstruct(command: ArgumentParser) -> None:
     _scene_outputs(command)
     _look(command, required=False)
     add("--cameras", metavar="FILE", help="known cameras: a COLMAP model or transforms.json")
+    add("--adapt", choices=("auto", "always", "never"), default="auto",
+        help="when to fit a one-pass model to --cameras (default: auto)")  # fmt: skip
+    add("--adapt-seconds", type=_number(float, 0), metavar="S", help="its time (default: 60)")
+    add("--adapt-photometric", action="store_true", help="also fit its depth to the photos")
+    add("--adapt-weights", type=Path, metavar="CHECKPOINT",
+        help="for that, the file that a model folder was exported from")  # fmt: skip
     add("--quality", choices=("fast", "balanced", "best"), help="default: balanced")
     add("--max-gaussians", type=_number(int, 1000), metavar="N", help="the most Gaussians to keep")
     _model(command)

@@ -1,5 +1,6 @@
 from argparse import Namespace
 
+from wildsplat_sdk.adaptation import Adaptation
 from wildsplat_sdk.cli.outputs import check_output, save_scene
 from wildsplat_sdk.cli.styling import apply_look, check_look, open_model, read_look, report
 from wildsplat_sdk.progress import Progress
@@ -15,6 +16,7 @@ def run(options: Namespace, progress: Progress) -> None:
     chosen = {key: getattr(options, key) for key in ("cameras", "quality", "max_gaussians")}
     scene = reconstructor.reconstruct(
         options.photos[0] if len(options.photos) == 1 else options.photos,
+        adapt=_adaptation(options),
         progress=progress,
         **{key: value for key, value in chosen.items() if value is not None},
     )
@@ -23,3 +25,12 @@ def run(options: Namespace, progress: Progress) -> None:
         scene = apply_look(reconstructor, scene, look, options)
     for path in options.output:
         save_scene(scene, path)
+
+
+def _adaptation(options: Namespace) -> Adaptation:
+    chosen = {
+        key: getattr(options, f"adapt_{key}") for key in ("seconds", "photometric", "weights")
+    }
+    return Adaptation(
+        options.adapt, **{k: value for k, value in chosen.items() if value is not None}
+    )

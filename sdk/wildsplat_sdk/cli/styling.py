@@ -48,5 +48,8 @@ def report(scene: Scene) -> None:
         r.turn for r, view in zip(residuals, scene.views, strict=False) if r and view.used
     ]:
         note(f"The cameras used are within {max(turns):.1f} degrees of what the photos show")
+    fallback = scene.pose_report.fallback if scene.pose_report else None
+    if fallback and fallback.outcome != "not needed":
+        note(fallback.message)
     used = sum(view.used for view in scene.views)
     note(f"{len(scene):,} Gaussians from {used} of {len(scene.views)} photos")
