@@ -1,8 +1,10 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from scipy.spatial.transform import Rotation
 
 from wildsplat_sdk import Gaussians, Reconstructor
 from wildsplat_sdk.synthetic import generate_place
@@ -11,6 +13,16 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share costly fixtures share a process: a file's, or an inner conftest.py's."""
+    for item in items:
+        folder = item.path.parent
+        together = folder.name not in ("tests", "sdk") and (folder / "conftest.py").exists()
+        group = (folder if together else item.path).relative_to(item.config.rootpath)
+        item.add_marker(pytest.mark.xdist_group(str(group).replace("/", ".")))
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +54,27 @@ def shots(place):
 def scene(reconstructor, shots):
     """Reconstructed with the true cameras, so it is in the place's frame and in metres."""
     return reconstructor.reconstruct([s.rgb for s in shots], cameras=[s.camera for s in shots])
+
+
+@pytest.fixture(scope="session")
+def moved():
+    def move(camera, shift=(0, 0, 0), turn=(0, 0, 0)):
+        """The camera, shifted in the world, and turned by a rotation vector in degrees."""
+        rotation = (
+            Rotation.from_rotvec(turn, degrees=True).as_matrix() @ camera.world_to_camera[:3, :3]
+        )
+        return replace(
+            camera, world_to_camera=np.c_[rotation, -rotation @ (camera.position + shift)]
+        )
+
+    return move
+
+
+@pytest.fixture(scope="session")
+def line(place, moved):
+    """Five cameras a metre apart on a straight line, all facing one way."""
+    first = place.cameras(1, size=320)[0]
+    return [place.photograph(moved(first, (step, 0, 0))) for step in range(5)]
 
 
 @pytest.fixture(scope="session")
