@@ -1,7 +1,7 @@
 """Giving each decoded photo a camera: the caller's, the solver's, or none until the network's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from wildsplat_sdk.camera import Camera
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 MIN_SIDE = 32
 MAX_ASPECT = 8
 _REASONS_SHOWN = 3
+_UNPLACED = "no pose was given for it, and matching could not tie it to the photos that have one"
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,31 @@ class Placement:
         return {index: photo for index, photo in enumerate(self.photos) if isinstance(photo, Photo)}
 
 
-def place_by_cameras(photos: Sequence[Photo | Skipped], supplied: CameraSource) -> Placement:
-    matched, cameras = match_cameras(supplied, [_screened(photo) for photo in photos])
-    placed = {index: camera for index in _usable(matched) if (camera := cameras[index])}
-    return Placement(matched, placed)
+def place_by_cameras(
+    photos: Sequence[Photo | Skipped], supplied: CameraSource, threads: int, progress: Progress
+) -> Placement:
+    """The solver finds whatever the caller left open."""
+    entries, known = match_cameras(supplied, [_screened(photo) for photo in photos])
+    usable = _usable(entries)
+    posed = {index: camera for index in usable if isinstance(camera := known[index], Camera)}
+    if len(posed) == len(usable):
+        return Placement(entries, posed)
+
+    from wildsplat_sdk.solver import complete_cameras
+
+    try:
+        found = complete_cameras(
+            [photo.pixels for photo in usable.values()],
+            [known[index] for index in usable],
+            focal_priors=[focal_prior(photo) for photo in usable.values()],
+            threads=threads,
+            progress=progress,
+        )
+    except WildSplatError:
+        if len(posed) < 2:
+            raise
+        found = [posed.get(index, _UNPLACED) for index in usable]
+    return _placement(entries, found)
 
 
 def leave_to_network(photos: Sequence[Photo | Skipped]) -> Placement:
@@ -55,15 +77,20 @@ def place_by_solver(
         threads=threads,
         progress=progress,
     )
-    placed = {}
-    for (index, photo), camera, reason in zip(
-        usable.items(), solution.cameras, solution.reasons, strict=True
-    ):
-        if camera is None:
-            entries[index] = Skipped(photo.name, str(reason))
+    pairs = zip(solution.cameras, solution.reasons, strict=True)
+    found = [camera or str(reason) for camera, reason in pairs]
+    return replace(_placement(entries, found), landmarks=solution.landmarks)
+
+
+def _placement(photos: Sequence[Photo | Skipped], found: Sequence[Camera | str]) -> Placement:
+    """`found` has each usable photo's camera, or why it has none."""
+    entries, placed = list(photos), {}
+    for (index, photo), camera in zip(_usable(photos).items(), found, strict=True):
+        if isinstance(camera, str):
+            entries[index] = Skipped(photo.name, camera)
         else:
             placed[index] = camera.resized(photo.width, photo.height)
-    return Placement(entries, placed, solution.landmarks)
+    return Placement(entries, placed)
 
 
 def focal_prior(photo: Photo) -> float | None:

@@ -107,7 +107,7 @@ class Reconstructor:
                 look = self.look(reference)
         with _timed(timings, "cameras"):
             if cameras is not None:
-                placement = place_by_cameras(loaded, cameras)
+                placement = place_by_cameras(loaded, cameras, self._threads, progress)
             elif self.model.one_pass:
                 placement = leave_to_network(loaded)
             else:

@@ -8,15 +8,18 @@ from wildsplat_sdk import splat_files
 from wildsplat_sdk.archive import open_archive
 from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.camera import Camera
+from wildsplat_sdk.colmap_model import save_colmap_model
 from wildsplat_sdk.cuda import CudaRenderer
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.gaussians import Gaussians
 from wildsplat_sdk.memory import Memory, View
+from wildsplat_sdk.point_cloud import PointCloud, fuse
 from wildsplat_sdk.pose_report import PoseReport
 from wildsplat_sdk.rendering import Frame, render
 from wildsplat_sdk.scene_file import read_pose_report, read_scene, save_scene_file
 from wildsplat_sdk.similarity import Similarity
+from wildsplat_sdk.surfaces import MIN_CONFIDENCE, DepthMap, measured_depth, surfaces_of
 
 SUFFIXES = (*splat_files.SUFFIXES, ".wildsplat")
 
@@ -63,6 +66,20 @@ class Scene:
     ) -> Frame:
         """Draw the scene on the CPU. `threads` of 0 uses every core."""
         return render(self.gaussians, camera, background=background, threads=threads)
+
+    def depth(self, camera: Camera, *, min_confidence: float = MIN_CONFIDENCE) -> DepthMap:
+        """The z-depth from any camera, with NaN for the sky and for what no photo measured."""
+        surfaces = surfaces_of(self.views, self.cameras, min_confidence)
+        return measured_depth(self.render(camera).depth, camera, surfaces)
+
+    def point_cloud(self, *, min_confidence: float = MIN_CONFIDENCE) -> PointCloud:
+        """The surfaces that the photos measured, without the sky, in the scene's present look."""
+        return fuse(surfaces_of(self.views, self.cameras, min_confidence), self.gaussians)
+
+    def save_colmap(self, folder: PathLike, *, min_confidence: float = MIN_CONFIDENCE) -> None:
+        """Write the cameras and a sample of the point cloud as a binary COLMAP model."""
+        surfaces = surfaces_of(self.views, self.cameras, min_confidence)
+        save_colmap_model(folder, surfaces, fuse(surfaces, self.gaussians))
 
     def cuda_renderer(self, device: int = 0) -> CudaRenderer:
         """Upload the scene to a GPU. Keep the result, and restyle it through `set_colors`."""

@@ -19,18 +19,25 @@ def well_spread(
     """`photos`, with all but `count` skipped. Their order does not affect the choice.
 
     They are grouped by their cameras, or else by how they look, and each group gives a sharp one
-    near its middle.
+    near its middle. Photos with poses come before those without.
     """
-    poses: list[Camera | None] = []
+    poses: dict[int, Camera] = {}
     if cameras is not None:
-        photos, poses = match_cameras(cameras, photos)
+        photos, known = match_cameras(cameras, photos)
+        poses = {index: pose for index, pose in enumerate(known) if isinstance(pose, Camera)}
     usable = {index: photo for index, photo in enumerate(photos) if isinstance(photo, Photo)}
-    order = sorted(usable, key=lambda index: usable[index].pixels.tobytes())
-    chosen = list(photos)
+    chosen, unposed = list(photos), usable.keys() - poses.keys()
+    if by_pose := len(poses) >= count:
+        for index in unposed:
+            reason = f"it has no camera, and {count} other photos have one"
+            chosen[index] = Skipped(photos[index].name, reason)
+    else:
+        count -= len(poses)
+    order = sorted(poses if by_pose else unposed, key=lambda i: (usable[i].pixels.tobytes(), i))
     if len(order) <= count:
         return chosen
-    if poses:
-        points = _pose_points([pose for index in order if (pose := poses[index])])
+    if by_pose:
+        points = _pose_points([poses[index] for index in order])
     else:
         points = np.stack([_appearance(usable[index]) for index in order])
     sharpness = np.array([_sharpness(usable[index]) for index in order])

@@ -191,13 +191,13 @@ def test_names_match_across_folders_case_accents_and_formats():
         {name: at(x) for x, name in enumerate(names)}, [blank(name) for name in given]
     )
     assert [camera.position[0] for camera in cameras[:-1]] == [0, 2, 1, 3, 4, 6]
-    assert cameras[-1] is None and photos[-1] == Skipped("other.jpg", "no camera was given for it")
+    assert cameras[-1] is None and isinstance(photos[-1], Photo)
 
 
 def test_a_list_stays_aligned_and_is_rescaled():
     given = [Skipped("a", "cut off"), blank("b", 1333, 1000), blank("c")]
     photos, cameras = match_cameras([at(0), at(1), None], given)
-    assert [type(photo) for photo in photos] == [Skipped, Photo, Skipped]
+    assert [type(photo) for photo in photos] == [Skipped, Photo, Photo]
     assert cameras[0] is None and cameras[1].position[0] == 1
     assert np.allclose(cameras[1].intrinsics[:2, 2], (666.5, 500))
 
@@ -207,7 +207,7 @@ def test_cameras_that_do_not_fit_are_refused(tmp_path):
         ([replace(at(0), height=90)], "a.jpg: the photo is 160x120 .* another aspect ratio"),
         ([at(0), at(1)], "2 cameras were given for 1 photos"),
         ([np.eye(4)], "a.jpg: its camera is a ndarray"),
-        (at(0), "must be a path, a mapping or a list"),
+        (at(0), "must be a path, a Lens, a mapping or a list"),
         ({"b.jpg": at(0)}, "No camera is named after a photo"),
         ({"x/a.jpg": at(0), "y/a.jpg": at(1)}, "could be y/a.jpg or x/a.jpg"),
         (tmp_path, "neither transforms.json nor a COLMAP model"),

@@ -45,8 +45,8 @@ def test_reconstruct_then_render_from_the_ply(tmp_path, files, shots, capsys):
     )  # fmt: skip
     out, err = capsys.readouterr()
     assert status == 0 and f"Wrote {ply}" in out
-    assert "Left out 3.png: no camera" in err and "Left out broken.jpg: it is not an image" in err
-    assert "from 3 of 5 photos" in err
+    assert "Left out broken.jpg: it is not an image" in err
+    assert "from 4 of 5 photos" in err
     scene = Scene.load(kept)
     assert 5000 < len(scene) == len(Scene.load(ply)) <= 20_000
 

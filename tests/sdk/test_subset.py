@@ -45,6 +45,12 @@ def test_cameras_decide_where_there_are_some():
     assert np.diff(PLACES[kept], prepend=0, append=800).max() <= 40
 
 
+def test_a_few_posed_photos_are_all_kept():
+    camera = Camera.looking_at((0, 0, 1), position=(0, 0, 0), focal=100, width=128, height=96)
+    _, kept = chosen([WALL[:, x : x + 128] for x in range(60)], [camera] * 5 + [None] * 55)
+    assert len(kept) == 40 and kept[:5] == [0, 1, 2, 3, 4]
+
+
 @pytest.mark.parametrize("posed", [True, False])
 def test_a_scene_reports_the_photos_that_were_not_chosen(reconstructor, shots, monkeypatch, posed):
     monkeypatch.setattr(_core, "MAX_PHOTOS", 4)

@@ -26,16 +26,15 @@ def test_one_of_eight_poses_turned_by_ten_degrees_is_named_and_does_no_harm(
         [s.camera for s in shots],
         place.photograph(place.cameras(1, seed=1, size=320)[0]),
     )
-    turned, without = (
-        posed(reconstructor, shots, [*cameras[:4], camera, *cameras[5:]])
-        for camera in (moved(cameras[4], turn=(0, 10, 0)), None)
-    )
+    wrong = moved(cameras[4], turn=(0, 10, 0))
+    turned = posed(reconstructor, shots, [*cameras[:4], wrong, *cameras[5:]])
+    without = posed(reconstructor, shots[:4] + shots[5:], cameras[:4] + cameras[5:])
     report = turned.pose_report
     assert (report.wrong, report.steps[-1]) == (["photo 4"], "left out wrong cameras")
     assert report.residuals[4].turn == pytest.approx(10, abs=0.5)
     assert "about 10 degrees" in turned.views[4].reason
     assert [camera is None for camera in turned.cameras] == [index == 4 for index in range(8)]
-    assert (without.pose_report.wrong, without.pose_report.residuals[4]) == ([], None)
+    assert without.pose_report.wrong == []
 
     frames = (reconstructor.restyle(s, truth.rgb).render(truth.camera) for s in (turned, without))
     ours, best = (-10 * np.log10(np.mean((f.rgb - truth.rgb / 255) ** 2)) for f in frames)

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PureWindowsPath
 
+import numpy as np
+
 from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.camera_files.common import located
@@ -14,29 +16,32 @@ from wildsplat_sdk.camera_files.loading import read_camera_file
 from wildsplat_sdk.decoding import suffixes
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
+from wildsplat_sdk.lens import Lens
 from wildsplat_sdk.photos import Photo, Skipped
 
-CameraSource = PathLike | Mapping[str, Camera | None] | Iterable[Camera | None]
+Known = Camera | Lens | None
+CameraSource = PathLike | Lens | Mapping[str, Known] | Iterable[Known]
 
 
 def match_cameras(
     cameras: CameraSource, photos: Sequence[Photo | Skipped]
-) -> tuple[list[Photo | Skipped], list[Camera | None]]:
+) -> tuple[list[Photo | Skipped], list[Known]]:
     """Undistorted photos and their pinhole cameras, in each photo's upright, original pixels.
 
-    `cameras` is a camera file, a mapping by name, or one for each photo in order.
-    A photo without a camera is skipped.
+    `cameras` is a camera file, a mapping by name, one for each photo in order, or one lens for all.
     """
     upright = True
     if isinstance(cameras, str | os.PathLike):
         size = next(((p.width, p.height) for p in photos if isinstance(p, Photo)), None)
         file = read_camera_file(as_path(cameras), size)
         cameras, upright = file.cameras, file.upright
-    if isinstance(cameras, Mapping):
+    if isinstance(cameras, Lens):
+        aligned: list[Known] = [cameras] * len(photos)
+    elif isinstance(cameras, Mapping):
         aligned = _by_name(cameras, photos)
     elif not isinstance(cameras, Iterable):
         raise WildSplatError(
-            f"cameras must be a path, a mapping or a list, not a {type(cameras).__name__}."
+            f"cameras must be a path, a Lens, a mapping or a list, not a {type(cameras).__name__}."
         )
     elif len(aligned := list(cameras)) != len(photos):
         raise WildSplatError(
@@ -47,14 +52,13 @@ def match_cameras(
     return [photo for photo, _ in pairs], [camera for _, camera in pairs]
 
 
-def _pair(
-    photo: Photo | Skipped, camera: object, upright: bool
-) -> tuple[Photo | Skipped, Camera | None]:
-    if isinstance(photo, Skipped):
+def _pair(photo: Photo | Skipped, camera: object, upright: bool) -> tuple[Photo | Skipped, Known]:
+    if isinstance(photo, Skipped) or camera is None:
         return photo, None
-    if camera is None:
-        return Skipped(photo.name, "no camera was given for it"), None
     with located(photo.name):
+        if isinstance(camera, Lens):
+            photo, unplaced = fit(photo, camera.at(np.eye(4)), upright=upright)
+            return photo, Lens.of(unplaced)
         if not isinstance(camera, Camera):
             raise WildSplatError(f"its camera is a {type(camera).__name__}. Pass a Camera.")
         return fit(photo, camera, upright=upright)
@@ -78,9 +82,7 @@ def _likeness(first: list[str], second: list[str]) -> tuple[int, bool, bool]:
     return folders, first[0].casefold() == second[0].casefold(), first[0] == second[0]
 
 
-def _by_name(
-    cameras: Mapping[str, Camera | None], photos: Sequence[Photo | Skipped]
-) -> list[Camera | None]:
+def _by_name(cameras: Mapping[str, Known], photos: Sequence[Photo | Skipped]) -> list[Known]:
     by_stem = defaultdict(list)
     for name in cameras:
         by_stem[_stem(_parts(name))].append(name)
@@ -104,7 +106,7 @@ def _by_name(
             f"No camera is named after a photo: the cameras begin {list(cameras)[:3]} and the "
             f"photos {[photo.name for photo in photos[:3]]}. Use the cameras made for these photos."
         )
-    aligned: list[Camera | None] = [None] * len(photos)
+    aligned: list[Known] = [None] * len(photos)
     for name, claimants in claims.items():
         best = max(likeness for likeness, _ in claimants)
         winners = [index for likeness, index in claimants if likeness == best]

@@ -32,6 +32,7 @@ def parser() -> ArgumentParser:
         ("reconstruct", "Build a scene from photos or a video.", _reconstruct),
         ("restyle", "Give a saved scene the look of another photo.", _restyle),
         ("render", "Draw a still or a fly-through of a scene.", _render),
+        ("geometry", "Write a scene's depth maps, point cloud or COLMAP model.", _geometry),
         ("view", "Look round a scene in a browser, and restyle it there.", _view),
         ("demo", "Reconstruct a generated place, and show it under three looks.", _demo),
         *PLUGGED,
@@ -74,6 +75,16 @@ def _render(command: ArgumentParser) -> None:
     add("--size", type=_number(int, 16, 8192), metavar="PIXELS",
         help="the long side (default: a still has its photo's, and a video 960)")  # fmt: skip
     _seconds(command)
+
+
+def _geometry(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("scene", type=Path, metavar="SCENE", help="a .wildsplat file")
+    add("--points", type=Path, metavar="FILE", help="a .ply of coloured points, without the sky")
+    add("--depth", type=Path, metavar="DIR", help="a .npz of depth and confidence for each photo")
+    add("--colmap", type=Path, metavar="DIR", help="a binary COLMAP model")
+    add("--min-confidence", type=_number(float, 0, 1), metavar="C",
+        help="from 0, which keeps guessed surfaces, to 1 (default: 0.1)")  # fmt: skip
 
 
 def _view(command: ArgumentParser) -> None:

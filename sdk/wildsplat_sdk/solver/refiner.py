@@ -40,10 +40,10 @@ class Refiner:
     greys: Sequence[np.ndarray]
     workers: Workers
 
-    def solve(self) -> Model:
+    def solve(self, start: Model | None = None) -> Model:
         graph, views = self.mapper.graph, range(len(self.greys))
         self.workers.progress("placing cameras", 0.0)
-        rough = self.mapper.grow(self._best_start(), len(views), self.workers).centred()
+        rough = self.mapper.grow(start or self._best_start(), len(views), self.workers).centred()
         best = self._polished(rough)
         doubtful = [view for view in views if self._in_doubt(rough, view)]
         doubtful.sort(key=lambda view: (view not in rough.cameras, rough.confirmed(view)))

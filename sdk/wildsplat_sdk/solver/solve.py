@@ -1,8 +1,8 @@
 """From photos to cameras."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ import wildsplat_sdk._core as _core
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.progress import Progress, silent
+from wildsplat_sdk.solver.anchoring import anchored_cameras, posed_start
 from wildsplat_sdk.solver.features import MIN_SIDE, Features, detect_features, levelled_grey
 from wildsplat_sdk.solver.graph import MatchGraph
 from wildsplat_sdk.solver.landmarks import Landmarks, collect_landmarks
@@ -20,6 +21,8 @@ from wildsplat_sdk.solver.refiner import Refiner
 from wildsplat_sdk.solver.starts import MIN_SEED_MATCHES, NO_PARALLAX
 from wildsplat_sdk.solver.upright import upright_turn
 from wildsplat_sdk.solver.workers import start_workers
+
+CALIBRATED_SIGMA = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +36,15 @@ def solve_cameras(
     photos: Sequence[np.ndarray],
     *,
     focal_priors: Sequence[float | None] | None = None,
+    calibrated: Collection[int] = (),
+    poses: Mapping[int, Camera] | None = None,
     threads: int = 0,
     progress: Progress = silent,
 ) -> Solution:
     """Cameras for upright uint8 RGB photos, in a world that is upright and centred on the scene.
 
-    Focal priors and the cameras are in the photos' own pixels.
+    Focal priors and the cameras are in the photos' own pixels. The priors of the `calibrated`
+    photos are exact. With `poses`, the known cameras of some photos, the world is theirs.
     """
     stated = [None] * len(photos) if focal_priors is None else focal_priors
     if not 2 <= len(photos) <= _core.MAX_PHOTOS:
@@ -59,14 +65,25 @@ def solve_cameras(
         greys = workers.map(levelled_grey, distinct)
         features = workers.map(detect_features, greys, "finding features")
         priors = {v: FocalPrior.of(own, stated[sources[v]], v) for v, own in enumerate(features)}
+        for view in views[list(calibrated)].tolist():
+            if stated[sources[view]] is not None:
+                priors[view] = replace(priors[view], sigma=CALIBRATED_SIGMA)
+        known = {int(views[index]): camera for index, camera in (poses or {}).items()}
         pairs = match_photos(features, workers)
         graph = MatchGraph(features, pairs)
-        model = graph.model(Refiner(Mapper(graph, priors), greys, workers).solve().cameras)
-        progress("placing cameras", 1.0)
-        used = [distinct[view] for view in model.views]
-        model = model.centred(upright_turn(used, list(model.cameras.values()), workers))
+        sharp = Refiner(Mapper(graph, priors), greys, workers).solve(
+            posed_start(graph, known, priors)
+        )
+        model = graph.model(sharp.cameras)
+        workers.progress("placing cameras", 1.0)
+        if known:
+            cameras = anchored_cameras(sharp.centred(), known, priors)
+        else:
+            used = [distinct[view] for view in model.views]
+            turn = upright_turn(used, list(model.cameras.values()), workers)
+            cameras = model.centred(turn).cameras
     return Solution(
-        cameras=[model.cameras.get(view) for view in views],
+        cameras=[cameras.get(view) for view in views],
         reasons=[_reason(view, features[view], pairs, model) for view in views],
         landmarks=collect_landmarks(features, model, [v for v in views if v in model.cameras]),
     )
