@@ -21,5 +21,16 @@ foreach(part core cuda engine io one_pass pipeline render solver)
 endforeach()
 
 include(GNUInstallDirs)
-install(TARGETS wildsplat COMPONENT library)
-install(DIRECTORY include/wildsplat TYPE INCLUDE COMPONENT library)
+include(CMakePackageConfigHelpers)
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/wildsplat)
+get_target_property(linked wildsplat LINK_LIBRARIES)
+configure_file(wildsplat-config.cmake.in wildsplat-config.cmake @ONLY)
+write_basic_package_version_file(wildsplat-config-version.cmake COMPATIBILITY SameMinorVersion)
+
+install(TARGETS wildsplat EXPORT wildsplat-targets COMPONENT development)
+install(DIRECTORY include/wildsplat TYPE INCLUDE COMPONENT development)
+install(EXPORT wildsplat-targets NAMESPACE wildsplat:: DESTINATION ${package} COMPONENT development)
+install(FILES
+  ${CMAKE_CURRENT_BINARY_DIR}/wildsplat-config.cmake
+  ${CMAKE_CURRENT_BINARY_DIR}/wildsplat-config-version.cmake
+  DESTINATION ${package} COMPONENT development)
