@@ -46,13 +46,17 @@ class Attention(nn.Module):
         )
         self.proj = nn.Linear(width, width)
 
-    def forward(self, tokens: Tensor, rotate: Rotate | None = None) -> Tensor:
+    def forward(
+        self, tokens: Tensor, rotate: Rotate | None = None, only: slice | None = None
+    ) -> Tensor:
         query, key, value = (
             part.unflatten(-1, (self.heads, -1)) for part in self.qkv(tokens).chunk(3, dim=-1)
         )
         query, key = self.q_norm(query), self.k_norm(key)
         if rotate:
             query, key = rotate(query), rotate(key)
+        if only:
+            query = query[:, only]
         mixed = F.scaled_dot_product_attention(
             *(part.type_as(value).transpose(1, 2) for part in (query, key, value))
         )
@@ -101,8 +105,12 @@ class Block(nn.Module):
         self.mlp = (SwiGlu if config.swiglu else Mlp)(config.width, config.mlp_ratio * config.width)
         self.ls2 = LayerScale(config.width)
 
-    def forward(self, tokens: Tensor, rotate: Rotate | None = None) -> Tensor:
-        tokens = tokens + self.ls1(self.attn(self.norm1(tokens), rotate))
+    def forward(
+        self, tokens: Tensor, rotate: Rotate | None = None, only: slice | None = None
+    ) -> Tensor:
+        """With `only`, it gives just those tokens, which still attend to all."""
+        mixed = self.ls1(self.attn(self.norm1(tokens), rotate, only))
+        tokens = (tokens[:, only] if only else tokens) + mixed
         return tokens + self.ls2(self.mlp(self.norm2(tokens)))
 
 

@@ -21,7 +21,7 @@ class Adaptation:
     when: str = "auto"  # above the threshold; or "always", or "never"
     threshold: float = 1  # degrees of disagreement, for the median view
     steps: int = MAX_STEPS  # the most
-    seconds: float = 60  # no step starts that would end later
+    seconds: float = 60  # for the steps
     photometric: bool = False  # also fit depth to the photos, at the cost of the depth head
     weights: PathLike | None = None  # the checkpoint that a model folder was exported from
 

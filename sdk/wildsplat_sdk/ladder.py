@@ -12,6 +12,7 @@ from wildsplat_sdk.adaptation import Adaptation, Refitted
 from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
+from wildsplat_sdk.models.cache import MANIFEST
 from wildsplat_sdk.pose_report import Fallback, PoseReport, PoseResidual
 from wildsplat_sdk.progress import Progress
 
@@ -30,18 +31,19 @@ class Refitters:
         self._by_name = (
             isinstance(opened_as, str)
             and opened_as == model.name
-            and (weights is not None or not Path(opened_as).is_dir())
+            and (weights is not None or not Path(opened_as, MANIFEST).is_file())
         )
         self._lock = threading.Lock()
         self._kept: tuple[Path | None, Refitter] | None = None
 
     def get(self, weights: PathLike | None, progress: Progress) -> Refitter:
-        load = plugins.load("adapters", "lora", "The LoRA fallback")
         if weights is None and not self._by_name:
             raise WildSplatError(
                 f"The LoRA fallback needs the checkpoint that {self.model.name} was exported from. "
-                "Give it as Adaptation(weights=...) or --adapt-weights."
+                "Give it as Adaptation(weights=...) or --adapt-weights. It also needs PyTorch: "
+                "wildsplat_sdk[export] has it."
             )
+        load = plugins.load("adapters", "lora", "The LoRA fallback")
         weights = self._weights if weights is None else weights
         path = None if weights is None else as_path(weights)
         with self._lock:
@@ -99,7 +101,7 @@ class Ladder:
         except WildSplatError as error:
             if options.when == "always" or options.weights is not None:
                 raise
-            return told("unavailable", f", so the LoRA fallback was needed. {error}"), None
+            return told("unavailable", f", so the fallback was needed. {error}"), None
 
         limit = max(_SUSPECT_DEGREES, _SUSPECT_RATIO * usual)
         trusted = [view for view, off in enumerate(degrees) if off <= limit]

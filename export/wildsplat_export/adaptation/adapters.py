@@ -36,8 +36,22 @@ class Recomputed(nn.Module):
         super().__init__()
         self.block = block
 
+    def forward(self, tokens: Tensor, *others: object) -> Tensor:
+        return checkpoint(
+            self.block, tokens, *others, use_reentrant=False, preserve_rng_state=False
+        )
+
+
+class CamerasOnly(nn.Module):
+    """A global block that moves only the first of each view's `stride` tokens: its camera's."""
+
+    def __init__(self, block: nn.Module, stride: int) -> None:
+        super().__init__()
+        self.block, self.stride = block, stride
+
     def forward(self, tokens: Tensor, rotate: Rotate) -> Tensor:
-        return checkpoint(self.block, tokens, rotate, use_reentrant=False, preserve_rng_state=False)
+        cameras = self.block(tokens, rotate, slice(None, None, self.stride))
+        return tokens.slice_scatter(cameras, dim=1, step=self.stride)
 
 
 def whitening(tokens: Tensor, rank: int) -> Tensor:
@@ -64,6 +78,12 @@ def with_adapters(
         network = _replaced(network, path, Recomputed(block) if recompute else block)
         ups.append(adapter.up)
     return network, ups
+
+
+def for_cameras(network: OnePass, tokens_per_view: int) -> OnePass:
+    """A twin with the same cameras, whose last block leaves the patches unfinished."""
+    path = f"trunk.blocks.{network.config.depth - 1}"
+    return _replaced(network, path, CamerasOnly(network.get_submodule(path), tokens_per_view))
 
 
 def _replaced(module: Module, path: str, new: nn.Module) -> Module:

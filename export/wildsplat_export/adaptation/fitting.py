@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from wildsplat_export.adaptation.adapters import whitening, with_adapters
+from wildsplat_export.adaptation.adapters import for_cameras, whitening, with_adapters
 from wildsplat_export.adaptation.cameras import Cameras, camera_loss, rotation_error
 from wildsplat_export.adaptation.descent import Descent
 from wildsplat_export.one_pass.network import OnePass
@@ -24,6 +24,8 @@ _PATIENCE, _GAIN = 5, 0.02  # it stops after this many steps that gain less than
 _PHOTO_ROOM = 0.05  # about how much agreement a fit can add
 _KEPT_FLOATS = 20  # by a block for its backward pass, for each channel of a token
 _MOST_KEPT_BYTES = 1 << 30  # beyond this, the backward pass computes them again
+
+Agreement = Callable[[Tensor], Tensor]  # of depth [S, H, W] with the photos, up to 1
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Fitted(NamedTuple):
     cameras: Cameras
     error: float  # `rotation_error` of the trusted views
     steps: int = 0
-    ending: str = "used all its steps"
+    ending: str = ""
 
 
 class Fit:
@@ -85,20 +87,29 @@ class Fit:
         taps = (tap[0] for tap in self.network.trunk.taps(state))
         return each_view(again if self.recompute else head, self.images, *taps)["depth"]
 
-    @torch.enable_grad()
+    @torch.no_grad()
     def run(
-        self,
-        options: Adaptation,
-        agreement: Callable[[Tensor], Tensor] | None = None,
-        progress: Progress = silent,
+        self, options: Adaptation, agreement: Agreement | None = None, progress: Progress = silent
     ) -> Fitted:
-        """The best step's result. `agreement` scores depth, for the photometric term."""
+        """Leaves the best step's adapters in `twin`. `agreement` is for the photometric term."""
+        best, steps, ending = self._descend(options, agreement, progress)
+        for up, values in zip(self.ups, best, strict=True):
+            up.copy_(values)
+        fitted = self._judged(self.twin.trunk.advance(self.below))
+        return fitted._replace(steps=steps, ending=ending)
+
+    @torch.enable_grad()
+    def _descend(
+        self, options: Adaptation, agreement: Agreement | None, progress: Progress
+    ) -> tuple[list[Tensor], int, str]:
+        """The best up-projections, the steps taken, and why there were no more."""
+        twin = self.twin if agreement else for_cameras(self.twin, self.below.tokens.shape[2])
         descent, tuning, given = Descent(self.ups), self.tuning, self.given.of(self.trusted)
-        best, least, gained = self.unadapted, torch.inf, 0
+        best, least, gained = [torch.zeros_like(up) for up in self.ups], torch.inf, 0
         start = time.monotonic()
         for step in range(options.steps + 1):
             progress(ACTIVITY, step / (options.steps + 1))
-            now = self._judged(self.twin.trunk.advance(self.below))
+            now = self._judged(twin.trunk.advance(self.below))
             found = now.cameras.of(self.trusted)
             loss = camera_loss(found, given, tuning.translation, tuning.intrinsics)
             excess = loss.item()
@@ -107,18 +118,18 @@ class Fit:
                 excess += tuning.photometric * _PHOTO_ROOM
             if (value := loss.item()) < least:
                 gained = step if least - value > _GAIN * excess else gained
-                best, least = now, value
-            spent = time.monotonic() - start
-            if not agreement and best.error <= tuning.close_enough:
-                return best._replace(steps=step, ending="converged")
+                best, least = [up.detach().clone() for up in self.ups], value
+                if not agreement and now.error <= tuning.close_enough:
+                    return best, step, "converged"
             if step - gained >= _PATIENCE or not loss.isfinite():
-                return best._replace(steps=step, ending="stopped improving")
+                return best, step, "stopped improving"
             if step == options.steps:
                 break
+            spent = time.monotonic() - start
             if spent + spent / (step + 1) > options.seconds:
-                return best._replace(steps=step, ending="ran out of time")
+                return best, step, "ran out of time"
             descent.step(loss, excess)
-        return best._replace(steps=options.steps)
+        return best, options.steps, "used all its steps"
 
     def _judged(self, state: TrunkState) -> Fitted:
         cameras = Cameras(*(x[0] for x in self.network.cameras(state)))

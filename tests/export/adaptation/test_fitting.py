@@ -9,7 +9,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from wildsplat_export.adaptation import fitting
-from wildsplat_export.adaptation.adapters import with_adapters
+from wildsplat_export.adaptation.adapters import for_cameras, with_adapters
 from wildsplat_export.adaptation.cameras import Cameras, camera_loss, rotation_error
 from wildsplat_export.adaptation.fitting import Fit, Tuning
 from wildsplat_export.adaptation.refitting import Refitter
@@ -82,6 +82,22 @@ def test_each_family_is_fitted(family, gaussians):
     assert result.outputs.keys() == set(output_names(network.config))
     found = Cameras(*(torch.tensor(result.outputs[name]) for name in Cameras._fields))
     assert camera_loss(found, cameras(0), 1, 1) < 1e-8
+
+
+@pytest.mark.parametrize("family", ["vggt", "da3"])
+def test_finishing_only_the_camera_tokens_gives_the_same_cameras(family):
+    network = network_of(family)
+    full = network.trunk(IMAGES[None])
+    short = for_cameras(network, full.tokens.shape[2]).trunk(IMAGES[None])
+    torch.testing.assert_close(network.cameras(short), network.cameras(full))
+    assert torch.equal(short.tokens[:, :, 1:], full.tapped[-1][0][:, :, 1:])
+
+
+def test_a_stereo_pair_is_fitted():
+    pair = {name: array[:2] for name, array in inputs_of(cameras(0)).items()}
+    result = Refitter(network_of())(pair, [0, 1], Adaptation("always"))
+    assert result.error_after < result.error_before / 3
+    assert all(np.isfinite(array).all() for array in result.outputs.values())
 
 
 def test_lower_layers_run_once_and_dense_heads_not_at_all():
