@@ -209,10 +209,10 @@ def tune(refitter: Refitter, captures: list[Capture]) -> None:
         show(f"{change or 'default'}, {len(rows)} places", np.mean(rows, 0))
     for rate in (0.005, 0.01, 0.02):
         plain = [plain_fit(refitter.network, *one.tensors(), rate) for one in captures]
-        show(f"plain, at a rate of {rate}", [np.nan, np.mean(plain)])
+        show(f"plain, at a rate of {rate}", [np.nan, float(np.mean(plain))])
     show(
         "fitted at 56x42",
-        [np.nan, np.mean([fit_smaller(refitter.network, one) for one in captures])],
+        [np.nan, float(np.mean([fit_smaller(refitter.network, one) for one in captures]))],
     )
 
 
