@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from pathlib import Path
-from pickle import UnpicklingError
 
 import torch
 from safetensors import SafetensorError
@@ -20,6 +19,7 @@ from wildsplat_sdk.models.hub import HubFile
 from wildsplat_sdk.progress import Progress, silent
 
 WEIGHTS = "model.safetensors"
+_PICKLES = (".pt", ".pth", ".ckpt", ".bin")
 
 
 def load_network(model: str | OnePassConfig, weights: str | Path | None = None) -> OnePass:
@@ -35,9 +35,14 @@ def load_network(model: str | OnePassConfig, weights: str | Path | None = None) 
                 return OnePass(config).eval()
         weights = download_weights(model)
     path = Path(weights) / WEIGHTS if Path(weights).is_dir() else Path(weights)
+    if path.suffix.lower() in _PICKLES:
+        raise WildSplatError(
+            f"{path} is named like a pickled checkpoint, which can run code and is never read. "
+            f"Give the model's published {WEIGHTS}."
+        )
     try:
-        tensors = _read_pickle(path) if path.suffix == ".pt" else load_file(path)
-    except (OSError, SafetensorError, RuntimeError, UnpicklingError) as error:
+        tensors = load_file(path)
+    except (OSError, SafetensorError, RuntimeError) as error:
         raise WildSplatError(
             f"Cannot read {path} ({error}). Give the model's published {WEIGHTS}."
         ) from error
@@ -97,14 +102,6 @@ def _current_file(repository: str) -> tuple[HubFile, str]:
     return HubFile(repository, found.commit_hash or "main", WEIGHTS, found.size or 0), str(
         found.etag
     )
-
-
-def _read_pickle(path: Path) -> dict[str, Tensor]:
-    """VGGT is also published as a pickled state dict."""
-    state = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    if not isinstance(state, dict) or not all(isinstance(x, Tensor) for x in state.values()):
-        raise UnpicklingError("it is not a plain state dict")
-    return state
 
 
 def _long_axes(shape: torch.Size) -> list[int]:

@@ -40,10 +40,21 @@ def test_any_float_type_loads_from_a_folder(tmp_path, dtype):
     assert_holds_the_weights(load_network(config, tmp_path), dtype)
 
 
-def test_pickled_vggt_loads(tmp_path):
+def test_vggt_loads_without_its_track_head(tmp_path):
     config = small_config("vggt")
-    torch.save(file_tensors(config) | {"track_head.x": torch.ones(1)}, tmp_path / "model.pt")
-    assert_holds_the_weights(load_network(config, tmp_path / "model.pt"))
+    tensors = file_tensors(config) | {"track_head.x": torch.ones(1)}
+    save_file(tensors, tmp_path / "model.safetensors")
+    assert_holds_the_weights(load_network(config, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("model.pt", "pickled"), ("model.PTH", "pickled"), ("renamed.safetensors", "Cannot read")],
+)
+def test_a_pickle_of_the_right_weights_is_refused(tmp_path, name, cause):
+    torch.save(file_tensors(DA3), tmp_path / name)
+    with pytest.raises(WildSplatError, match=f"{cause}.*Give the model's published model.safet"):
+        load_network(DA3, tmp_path / name)
 
 
 def test_nested_da3_loads(tmp_path):
@@ -70,9 +81,8 @@ def test_wrong_tensors_are_named(tmp_path, change, message):
 
 def test_unreadable_files_and_unknown_names_are_refused(tmp_path):
     (tmp_path / "cut.safetensors").write_bytes(save(file_tensors(DA3))[:-9])
-    (tmp_path / "text.pt").write_text("no weights")
-    torch.save([1], tmp_path / "list.pt")
-    for name in ("cut.safetensors", "text.pt", "list.pt", "absent.safetensors", ""):
+    (tmp_path / "text.safetensors").write_text("no weights")
+    for name in ("cut.safetensors", "text.safetensors", "absent.safetensors", ""):
         with pytest.raises(WildSplatError, match="Cannot read"):
             load_network(DA3, tmp_path / name)
     with pytest.raises(WildSplatError, match=r"Choose from da3-small.*anysplat"):

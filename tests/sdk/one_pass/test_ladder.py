@@ -65,12 +65,15 @@ def test_it_runs_above_the_threshold_on_the_cameras_that_agree(
 
 
 def test_the_network_is_loaded_once_and_a_folder_needs_its_checkpoint(plugin, tmp_path):
-    named, folder = Refitters(MODEL, "da3-small", "own.pt"), Refitters(MODEL, tmp_path, None)
+    named, folder = (
+        Refitters(MODEL, "da3-small", "own.safetensors"),
+        Refitters(MODEL, tmp_path, None),
+    )
     assert climb([3, 3], refitters=named) == climb([3, 3], refitters=named)
     missing = climb([3, 3], refitters=folder)
     assert missing.outcome == "unavailable" and "Adaptation(weights=...)" in missing.message
-    assert climb([3, 3], Adaptation(weights="source.pt"), folder)[3:] == (7, 3, 0.25)
-    assert plugin.loads == [("da3-small", "own.pt"), ("da3-small", "source.pt")]
+    assert climb([3, 3], Adaptation(weights="source.safetensors"), folder)[3:] == (7, 3, 0.25)
+    assert plugin.loads == [("da3-small", "own.safetensors"), ("da3-small", "source.safetensors")]
     plugin.answer = lambda inputs: None
     assert climb([3, 3], refitters=named).outcome == "refused"
 
