@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from wildsplat_sdk.cli.arguments import _model as add_model_options
+from wildsplat_sdk.cli.arguments import add_model_options
 from wildsplat_sdk.cli.console import note, wrote
 from wildsplat_sdk.cli.outputs import check_output
 from wildsplat_sdk.cli.styling import open_model

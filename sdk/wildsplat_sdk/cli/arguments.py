@@ -55,14 +55,14 @@ def _reconstruct(command: ArgumentParser) -> None:
         help="for that, the file that a model folder was exported from")  # fmt: skip
     add("--quality", choices=("fast", "balanced", "best"), help="default: balanced")
     add("--max-gaussians", type=_number(int, 1000), metavar="N", help="the most Gaussians to keep")
-    _model(command)
+    add_model_options(command)
 
 
 def _restyle(command: ArgumentParser) -> None:
     command.add_argument("scene", type=Path, metavar="SCENE", help="a .wildsplat file")
     _scene_outputs(command)
     _look(command, required=True)
-    _model(command)
+    add_model_options(command)
 
 
 def _render(command: ArgumentParser) -> None:
@@ -95,7 +95,7 @@ def _view(command: ArgumentParser) -> None:
     add("--cameras", metavar="FILE", help="a COLMAP model or transforms.json to take views from")
     add("--port", type=_number(int, 0, 64000), default=8080, metavar="N",
         help="the first port to try, or 0 for any (default: 8080)")  # fmt: skip
-    _model(command)
+    add_model_options(command)
 
 
 def _demo(command: ArgumentParser) -> None:
@@ -105,7 +105,7 @@ def _demo(command: ArgumentParser) -> None:
     add("--size", type=_number(int, 320, 2048), default=800, metavar="PIXELS",
         help="the long side of the photos and the video (default: 800)")  # fmt: skip
     _seconds(command)
-    _model(command)
+    add_model_options(command)
 
 
 def _scene_outputs(command: ArgumentParser) -> None:
@@ -134,7 +134,7 @@ def _seconds(command: ArgumentParser) -> None:
     )
 
 
-def _model(command: ArgumentParser) -> None:
+def add_model_options(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--model", default="compact", metavar="M", help="a name or a folder (default: compact)")
     add(
