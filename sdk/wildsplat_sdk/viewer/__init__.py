@@ -12,6 +12,11 @@ from wildsplat_sdk.viewer.stage import Stage
 HOST = "127.0.0.1"
 
 
+class _PrivateServer(viser.ViserServer):
+    def request_share_url(self, verbose: bool = True) -> None:
+        """Any visitor can ask for this, button or not. It would open a tunnel to a public relay."""
+
+
 def serve(
     looks: Looks, cameras: Mapping[str, Camera], *, name: str, port: int, photographed: bool
 ) -> viser.ViserServer:
@@ -19,8 +24,7 @@ def serve(
 
     Cameras that `photographed` the scene are drawn; others are only viewpoints.
     """
-    server = viser.ViserServer(HOST, port, verbose=False)
-    # Sharing would open a tunnel to viser's public relay.
+    server = _PrivateServer(HOST, port, verbose=False)
     server.gui.configure_theme(show_share_button=False, show_logo=False, dark_mode=True)
     stage = Stage(server, looks.scene, list(cameras.values()), show_cameras=photographed)
     Panel(server.gui, stage, looks, name, list(cameras))
