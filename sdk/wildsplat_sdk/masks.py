@@ -11,12 +11,13 @@ from wildsplat_sdk.photos import Photo, PhotoSource, Skipped, load_photo
 
 Masks = PhotoSource | Iterable[PhotoSource | None]
 
+_Image = str | os.PathLike | bytes | Image.Image
 _SHAPE_SLACK = 0.03
 
 
 def apply_masks(photos: Sequence[Photo | Skipped], masks: Masks) -> list[Photo | Skipped]:
     """`masks` is one for all the photos, or one or None for each. Zero marks what to ignore."""
-    if _is_image(masks) or getattr(masks, "ndim", 0) == 2:
+    if isinstance(masks, _Image) or getattr(masks, "ndim", 0) == 2:
         each: list[object] = [masks] * len(photos)
     elif not isinstance(masks, Iterable) or len(each := list(masks)) != len(photos):
         raise WildSplatError(
@@ -30,15 +31,14 @@ def apply_masks(photos: Sequence[Photo | Skipped], masks: Masks) -> list[Photo |
     ]
 
 
-def _is_image(source: object) -> bool:
-    return isinstance(source, str | os.PathLike | bytes | Image.Image)
-
-
 def _fitted(mask: object, photo: Photo) -> np.ndarray:
     """At the size of the photo's pixels, of which any that it touches is ignored."""
-    if isinstance(mask, str | os.PathLike | bytes | Image.Image):
-        values = load_photo(mask).pixels.max(2)
+    if isinstance(mask, _Image):
+        image = load_photo(mask)
+        values = image.pixels.max(2)
         kept = values > values.max() // 2  # resizing and JPEG leave greys
+        if image.mask is not None:
+            kept &= image.mask
     elif (values := np.asarray(mask)).ndim == 2 and values.size and values.dtype.kind in "buif":
         kept = values != 0
     else:

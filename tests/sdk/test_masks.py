@@ -52,6 +52,12 @@ def test_masks_come_in_any_size_and_form(photos, tmp_path):
     assert "masked" in apply_masks(photos, np.zeros((4, 6)))[0].reason
 
 
+def test_the_transparent_part_of_a_mask_is_ignored(photos):
+    expected = np.broadcast_to(np.arange(60) >= 20, (40, 60))
+    white_on_clear = Image.fromarray(np.dstack([expected * np.uint8(255)] * 4))
+    np.testing.assert_array_equal(apply_masks(photos, white_on_clear)[0].mask, expected)
+
+
 @pytest.mark.parametrize(
     ("masks", "message"),
     [
