@@ -11,8 +11,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from wildsplat_sdk import Camera, Gaussians, Scene, View, WildSplatError
-from wildsplat_sdk.camera_files import load_cameras
-from wildsplat_sdk.cli.outputs import save_scene
+from wildsplat_sdk.cli.outputs import known_cameras, save_scene
 
 SUFFIXES = [".ply", ".spz", ".splat"]
 CAMERA = Camera.looking_at((0, 0, 0), position=(2, -1, -3), focal=120, width=128, height=96)
@@ -122,13 +121,17 @@ def test_without_an_origin_the_means_stay_relative_to_it(round_trip, random_gaus
     np.testing.assert_allclose(found.means + found.origin, random_gaussians().means, atol=1e-6)
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
-def test_the_cameras_beside_a_file_fit_it_in_map_coordinates(random_gaussians, tmp_path, suffix):
+@pytest.mark.parametrize("shift", [[4e5, 0, 5e6], [1, 0, 2]])
+def test_the_cameras_beside_each_file_fit_it(random_gaussians, tmp_path, shift):
     scene = Scene(random_gaussians(bands=1), [CAMERA], [View("a.jpg")])
-    save_scene(scene.transformed(translation=[4e5, 0, 5e6]), tmp_path / f"map{suffix}")
-    camera = load_cameras(tmp_path / "map.cameras.json")["a.jpg"]
-    loaded = Scene.load(tmp_path / f"map{suffix}")
-    assert psnr(loaded.render(camera).rgb, scene.render(CAMERA).rgb) > 40
+    paths = [tmp_path / f"map{suffix}" for suffix in SUFFIXES]
+    for translation in ([-3e5, 0, 2e6], shift):  # the second replaces the first
+        for path in paths:
+            save_scene(scene.transformed(translation=translation), path)
+    for path in paths:
+        loaded = Scene.load(path)
+        camera = known_cameras(loaded, path, None)["a.jpg"]
+        assert psnr(loaded.render(camera).rgb, scene.render(CAMERA).rgb) > 40
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

@@ -31,8 +31,10 @@ def check_output(path: Path, suffixes: Collection[str]) -> None:
         )
 
 
-def cameras_beside(scene_path: Path) -> Path:
-    return scene_path.with_suffix(".cameras.json")
+def cameras_beside(scene_path: Path, *, shifted: bool = False) -> Path:
+    """A scene's formats share one file, except that `shifted` cameras fit only one of them."""
+    own = scene_path.with_name(f"{scene_path.name}.cameras.json")
+    return own if shifted or os.path.isfile(own) else scene_path.with_suffix(".cameras.json")  # noqa: PTH113
 
 
 def named_cameras(scene: Scene) -> dict[str, Camera]:
@@ -56,11 +58,12 @@ def save_scene(scene: Scene, path: Path) -> None:
     """Only a .wildsplat holds cameras, so other formats get theirs in a file beside them."""
     scene.save(path)
     wrote(path)
-    if path.suffix.lower() in (".spz", ".splat") and scene.origin.any():
+    if shifted := path.suffix.lower() in (".spz", ".splat") and bool(scene.origin.any()):
         scene = scene.transformed(translation=-scene.origin)  # as the file, which has no origin
     if path.suffix.lower() != ".wildsplat":
-        save_cameras(cameras_beside(path), named_cameras(scene))
-        wrote(cameras_beside(path))
+        beside = cameras_beside(path, shifted=shifted)
+        save_cameras(beside, named_cameras(scene))
+        wrote(beside)
 
 
 def save_picture(pixels: np.ndarray, path: Path) -> None:
