@@ -10,10 +10,10 @@ from wildsplat_sdk.synthetic.mesh import Label, Mesh, loft, outline
 _WALLS = [(0.62, 0.5, 0.33), (0.6, 0.56, 0.48), (0.42, 0.17, 0.1), (0.66, 0.45, 0.2),
           (0.43, 0.42, 0.4), (0.6, 0.38, 0.28), (0.7, 0.63, 0.48)]  # fmt: skip
 _ROOFS = [(0.13, 0.3, 0.25), (0.1, 0.12, 0.15), (0.36, 0.12, 0.06), (0.18, 0.22, 0.26)]
-_HORIZON = 20_000.0
+HORIZON = 20_000.0
 
 
-class _Builder:
+class Builder:
     def __init__(self, rng: np.random.Generator, grain: np.ndarray | None) -> None:
         self.rng = rng
         self.style = materials.Style(
@@ -146,19 +146,19 @@ def _ground(rng: np.random.Generator, grain: np.ndarray | None) -> list[Mesh]:
     grass = materials.mottled(rng, (rng.uniform(0.09, 0.15), 0.16, 0.045), 1.8, 512)
     square = [(0, rng.uniform(45, 60), 70), (0, 0, 0)]
     # The lawn lies a kerb below the square, so that the two never tie in depth.
-    lawn = [(-0.02, _HORIZON, _HORIZON), (-0.02, 0, 0)]
+    lawn = [(-0.02, HORIZON, HORIZON), (-0.02, 0, 0)]
     return [
         loft(0, -52, square, paving, label=Label.GROUND),
         loft(0, 0, lawn, grass, label=Label.GROUND, texel_scale=0.25),
     ]
 
 
-def design(rng: np.random.Generator, grains: list[np.ndarray]) -> tuple[Mesh, Mesh, Mesh]:
+def design(rng: np.random.Generator, grains: list[np.ndarray]) -> tuple[Mesh, list[Mesh], Mesh]:
     """The monument, its trees and the ground. `grains` is empty, or one for walls and paving."""
     wall_grain, paving_grain = grains or (None, None)
-    builder = _Builder(rng, wall_grain)
+    builder = Builder(rng, wall_grain)
     half_width = builder.monument()
     count = len(builder.parts)
     builder.trees(half_width)
     parts = builder.parts
-    return Mesh.join(parts[:count]), Mesh.join(parts[count:]), Mesh.join(_ground(rng, paving_grain))
+    return Mesh.join(parts[:count]), parts[count:], Mesh.join(_ground(rng, paving_grain))

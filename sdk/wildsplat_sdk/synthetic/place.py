@@ -33,10 +33,10 @@ class Shot:
 class Place:
     """A monument on a square. Make one with `generate_place`."""
 
-    def __init__(self, seed: int, monument: Mesh, trees: Mesh, ground: Mesh) -> None:
+    def __init__(self, seed: int, monument: Mesh, trees: list[Mesh], ground: Mesh) -> None:
         self.seed = seed
         self.bounds = np.stack([monument.corners.min((0, 1)), monument.corners.max((0, 1))])
-        self._standing = Mesh.join([monument, trees])
+        self._standing = Mesh.join([monument, *trees])
         self._static = Mesh.join([self._standing, ground])
         self._sky_shadows = ShadowMap(self._standing, np.array([0, -0.96, -0.28]), 0.9)
 
@@ -87,14 +87,14 @@ class Place:
                 f"occluders, not {camera.width}x{camera.height} and {occluders}."
             )
         view = Visibility(camera.resized(camera.width * _SUBSAMPLES, camera.height * _SUBSAMPLES))
-        mesh = self._static
+        mesh = self._fixtures(seed)
         view.draw(mesh)
         with np.errstate(divide="ignore"):
             depth = 1 / view.inverse_depth[_CENTRES]
         if occluders:
             rng = np.random.default_rng([self.seed, seed, 2])
             free = 0.9 * float(np.linalg.norm(camera.position - camera.position.clip(*self.bounds)))
-            people = Mesh.join(passers_by(rng, camera, occluders, free))
+            people = Mesh.join(passers_by(rng, camera, occluders, free, self._ground_height(camera)))
             view.draw(people)
             mesh = Mesh.join([mesh, people])
         shadows = ShadowMap(self._standing, lighting.towards_sun, lighting.shadow_softness)
@@ -110,6 +110,13 @@ class Place:
             own, people = int(rng.integers(1 << 31)), int(rng.integers(2, 6))
             shots.append(self.photograph(camera, random_lighting(own), occluders=people, seed=own))
         return shots
+
+    def _fixtures(self, seed: int) -> Mesh:
+        """All that a photo shows, except for its people."""
+        return self._static
+
+    def _ground_height(self, camera: Camera) -> float:
+        return 0
 
 
 def _antialiased(shader: Shader, faces: np.ndarray) -> np.ndarray:
