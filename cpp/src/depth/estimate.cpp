@@ -2,6 +2,7 @@
 
 #include "core/quantile.h"
 #include "depth/completion.h"
+#include "depth/guess.h"
 #include "depth/token_points.h"
 #include "image/resample.h"
 
@@ -118,6 +119,8 @@ class Estimator {
     fit_plane();
   }
 
+  void guess() { guess_depth(shop_.step(round_++, rounds_), views_, evidence_, layout_); }
+
   // Searches near the completed surface, whose slant the windows then follow. `step` is in pixels.
   void refine(int shrink, float step) {
     complete(shop_, views_, evidence_, layout_.ground);
@@ -199,12 +202,13 @@ class Estimator {
 }  // namespace
 
 Layout estimate_depth(const Workshop& shop, Views& views, Effort effort) {
-  Estimator estimator(shop, views, 5 + effort.wide + effort.fine);
+  Estimator estimator(shop, views, 6 + effort.wide + effort.fine);
   estimator.sweep_planes(4, 0.05f, 1.6f);
   estimator.sweep_planes(2, 0.005f, 1.2f);
   estimator.drop_unconfirmed_views();
   estimator.sweep_ground(2.2f);
   estimator.sweep_ground(1.07f);
+  estimator.guess();
 
   for (int pass = 0; pass < effort.wide; ++pass) estimator.refine(2, 1.2f);
   estimator.refine(2, 0.8f);

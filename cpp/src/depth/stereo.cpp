@@ -138,31 +138,35 @@ StereoPyramid stereo_pyramid(const View& view) {
   return pyramid;
 }
 
+Array<float> spread_over(const std::vector<float>& values, float low, float high, int count) {
+  constexpr int kBins = 64;
+  Map density({1, kBins}, 0);
+  for (const float value : values) {
+    if (value >= low && value < high)
+      density[size_of(density).index((value - low) / (high - low), 0)] += 1;
+  }
+  density = blurred(blurred(density, 2), 2);
+  for (float& share : density) share = std::sqrt(share * kBins / float(values.size())) + 0.35f;
+  std::partial_sum(density.begin(), density.end(), density.begin());
+
+  Array<float> spread({count});
+  for (int d = 0; d < count; ++d) {
+    const float target = (float(d) + 0.5f) / float(count) * density[kBins - 1];
+    const int64_t bin = std::ranges::lower_bound(density, target) - density.begin();
+    const float before = bin ? density[bin - 1] : 0;
+    const float position = float(bin) + (target - before) / (density[bin] - before);
+    spread[d] = std::lerp(low, high, position / kBins);
+  }
+  return spread;
+}
+
 Sweep facing_planes(Size size, const std::vector<Sight>& points, float outliers, float margin) {
   std::vector<float> values;
   for (const Sight& point : points) values.push_back(point.inverse_depth);
   const float far = quantile(values, 0.5f) / kFarthest;
   const float near = quantile(values, 1 - outliers) * margin;
 
-  constexpr int kBins = 64;
-  Map density({1, kBins}, 0);
-  for (const float value : values) {
-    if (value >= far && value < near)
-      density[size_of(density).index((value - far) / (near - far), 0)] += 1;
-  }
-  density = blurred(blurred(density, 2), 2);
-  for (float& share : density) share = std::sqrt(share * kBins / float(values.size())) + 0.35f;
-  std::partial_sum(density.begin(), density.end(), density.begin());
-
-  Sweep sweep{"geometry", Map(size.shape(), 0), Map({kPlanes}, 0), Map({kPlanes})};
-  for (int d = 0; d < kPlanes; ++d) {
-    const float target = (float(d) + 0.5f) / kPlanes * density[kBins - 1];
-    const int64_t bin = std::ranges::lower_bound(density, target) - density.begin();
-    const float before = bin ? density[bin - 1] : 0;
-    const float position = float(bin) + (target - before) / (density[bin] - before);
-    sweep.offsets[d] = std::lerp(far, near, position / kBins);
-  }
-  return sweep;
+  return {"geometry", Map(size.shape(), 0), Map({kPlanes}, 0), spread_over(values, far, near, kPlanes)};
 }
 
 Sweep around(const Map& surface, float step) {

@@ -17,6 +17,9 @@ struct Sweep {
   float top = 0;  // rows above this are skipped
 };
 
+// `count` rising numbers from `low` to `high`, closest together where most of `values` lie.
+Array<float> spread_over(const std::vector<float>& values, float low, float high, int count);
+
 // Planes that face the camera, closest together where most of `points` lie. They come nearer by
 // the factor `margin` than all but the share `outliers` of the points.
 Sweep facing_planes(Size size, const std::vector<Sight>& points, float outliers, float margin);

@@ -32,6 +32,10 @@ struct View {
   Map slopes;      // [2, ...]: its change per pixel along x and y
   Map confidence;  // from 0 for a guess to 1 where three other views agree
 
+  // Set by guess_depth, if it ran.
+  Map guess;      // inverse depth at half the working size; 0 in the sky
+  Map certainty;  // of that guess, for each token
+
   // Set by remove_transients, at the working size.
   Array<uint8_t> layers;
   Map presence;  // 1 where the image is the photo's, 0 where it is painted in

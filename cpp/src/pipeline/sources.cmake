@@ -1,6 +1,7 @@
 target_sources(wildsplat PRIVATE
   src/image/resample.cpp src/image/view.cpp
   src/depth/cross_check.cpp src/depth/estimate.cpp src/depth/completion.cpp src/depth/ground.cpp src/depth/sources.cpp
+  src/depth/anchors.cpp src/depth/guess.cpp src/depth/testimony.cpp
   src/depth/layout.cpp src/depth/stereo.cpp src/depth/token_points.cpp
   src/appearance/harmonise.cpp src/appearance/patches.cpp src/appearance/restyle.cpp
   src/appearance/transients.cpp

@@ -4,48 +4,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wildsplat_export.compact.anchors import cosines, influence, plane_depths
 from wildsplat_export.compact.filters import box, diffuse, pixel_centres, resized_like, shifted
-
-
-class TokenPlanes(nn.Module):
-    """Fits each token a plane through the nearby anchors that look like it."""
-
-    temperature = 0.08
-    radius = 0.06  # of the image; influence falls with the fourth power of distance beyond it
-    stiffness = 1e-3  # holds a plane with too little support parallel to the image
-
-    def forward(self, tokens: Tensor, anchors: Tensor, anchor_tokens: Tensor) -> Tensor:
-        """Each token's inverse depth, [1, 1, h, w]."""
-        grid = tokens[None, None, :, :, 0]
-        x, y = (axis.flatten() for axis in pixel_centres(grid))
-        u, v, d, weight = anchors.T
-        queries, keys = (
-            functional.normalize(t, dim=1) for t in (tokens.flatten(0, 1), anchor_tokens)
-        )
-        cosines = queries @ keys.T
-        du, dv = x[:, None] - u, y[:, None] - v
-        nearness = 1 / (1 + (du * du + dv * dv) / self.radius**2)
-        terms = torch.stack([torch.ones_like(u), u, v, d, u * u, u * v, v * v, u * d, v * d], 1)
-        pooled = ((cosines / self.temperature).exp() * nearness * nearness * weight) @ terms
-        _, mu, mv, md, uu, uv, vv, ud, vd = (pooled / pooled[:, :1].clamp(min=1e-30)).T
-        uu, vv, uv = uu - mu * mu + self.stiffness, vv - mv * mv + self.stiffness, uv - mu * mv
-        ud, vd = ud - mu * md, vd - mv * md
-        offset = (vv * ud - uv * vd) * (x - mu) + (uu * vd - uv * ud) * (y - mv)
-        planes = (md + offset / (uu * vv - uv * uv)).clamp(0.6 * md, 1.3 * md)
-        return planes.view_as(grid)
 
 
 class Completion(nn.Module):
     edge = 0.04  # a change of depth over five pixels that is a step, not a slant
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.planes = TokenPlanes()
+    same = 0.05  # depths this close belong to one surface
 
     def forward(
         self,
         inverse_depth: Tensor,
         weight: Tensor,
+        guess: Tensor,
         ground: Tensor,
         floor: Tensor,
         tokens: Tensor,
@@ -54,16 +25,20 @@ class Completion(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Dense inverse depth, and its slopes per pixel along x and y, [2, H, W].
 
-        `inverse_depth` counts by `weight`. `ground` is 1 on ground pixels, and `floor` is the
-        inverse depth of the ground plane, 0 above its horizon. All are [H, W]. `anchors` [A, 4]
-        give u, v, inverse depth and a weight for the tokens, of any view, whose depth is known.
+        `inverse_depth` counts by `weight`, and `guess` is 0 where there is none. `ground` is 1 on
+        ground pixels, and `floor` is the inverse depth of the ground plane, 0 above its horizon.
+        All are [H, W].
         """
-        known, weight, ground, floor = (
-            x[None, None] for x in (inverse_depth, weight, ground, floor)
+        known, weight, guess, ground, floor = (
+            x[None, None] for x in (inverse_depth, weight, guess, ground, floor)
         )
         standing = weight * (1 - ground)
-        guess = resized_like(self.planes(tokens, anchors, anchor_tokens), known)
-        guess = (guess + diffuse(known - guess, standing, 4, fade=True)).clamp(min=0.3 * guess)
+        # The guess picks the surface. Planes and known pixels that agree with it are more precise.
+        planes = resized_like(self._planes(tokens, anchors, anchor_tokens), known)
+        guess = torch.where(guess > 0, guess, planes)
+        guess = guess + self._agreement(planes, guess) * (planes - guess)
+        pull = self._agreement(known, guess) * (known - guess)
+        guess = (guess + diffuse(pull, standing, 4, fade=True)).clamp(min=0.3 * guess)
         guess = self._without_ramps(torch.where(standing > 0, known, guess))
         # Ground that the plane would put far behind the structure is a slope or a misreading.
         lying = floor * (1 + diffuse(known / (floor + 1e-6) - 1, weight * ground, 3, fade=True))
@@ -72,6 +47,16 @@ class Completion(nn.Module):
         dense = torch.where(weight > 0, known, guess)
         slopes = torch.cat([self._slope(dense, axis) for axis in (3, 2)], 1)
         return dense[0, 0], slopes[0]
+
+    def _planes(self, tokens: Tensor, anchors: Tensor, anchor_tokens: Tensor) -> Tensor:
+        """For each token, the depth of a plane through the nearby anchors that look like it."""
+        grid = tokens[None, None, :, :, 0]
+        u, v = (axis.flatten() for axis in pixel_centres(grid))
+        say = influence(u, v, cosines(tokens.flatten(0, 1), anchor_tokens), anchors, 0.08, 0.06)
+        return plane_depths(u, v, say, anchors).view_as(grid)
+
+    def _agreement(self, depth: Tensor, guess: Tensor) -> Tensor:
+        return (2 - (depth / guess - 1).abs() / self.same).clamp(0, 1)
 
     def _without_ramps(self, guess: Tensor) -> Tensor:
         """Interpolation drapes a sheet between near and far surfaces. Snap it to one of them.

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wildsplat_export.compact.appearance import LAYERS
+from wildsplat_export.compact.guess import CELL_WIDTH, HYPOTHESES, TESTIMONY_WIDTH
 from wildsplat_export.compact.segment import CLASSES
 from wildsplat_export.compact.stereo import BATCH
 from wildsplat_export.dinov2 import PATCH
@@ -66,12 +67,28 @@ def completion(variant: int) -> Inputs:
     return {
         "inverse_depth": 1 + 0.2 * torch.rand(size),
         "weight": torch.rand(size).round(),
+        "guess": (1 + 0.2 * torch.rand(size)) * torch.rand(size).round(),
         "ground": torch.rand(size).round(),
         "floor": 1.5 * torch.rand(size).round(),
         "tokens": 1 + torch.randn(*_size(variant, 1), TOKEN),
+        } | _anchors(variant)
+
+
+def _anchors(variant: int) -> Inputs:
+    return {
         "anchors": torch.rand(5 + variant, 4) + torch.tensor([0, 0, 0.5, 0]),
         "anchor_tokens": 1 + torch.randn(5 + variant, TOKEN),
     }
+
+
+def guess(variant: int) -> Inputs:
+    count = 3 + variant
+    return {
+        "tokens": 1 + torch.randn(count, TOKEN),
+        "cells": 0.1 + 0.9 * torch.rand(count, CELL_WIDTH),
+        "hypotheses": torch.linspace(-2, 2, HYPOTHESES).exp(),
+        "testimony": torch.rand(count, HYPOTHESES, TESTIMONY_WIDTH),
+    } | _anchors(variant)
 
 
 def fill(variant: int) -> Inputs:

@@ -91,7 +91,7 @@ GRAPHS: list[GraphSpec] = [
         anchors={0: ANCHORS},
         anchor_tokens={0: ANCHORS},
         tokens=_image(0, "token_"),
-        **dict.fromkeys(("inverse_depth", "weight", "ground", "floor"), _image(0, least=6)),
+        **dict.fromkeys(("inverse_depth", "weight", "guess", "ground", "floor"), _image(0, least=6)),
     ),
     _graph(
         "fill",

@@ -83,7 +83,8 @@ class Town(Place):
             )
             x, z = distance * np.sin(bearing), -5 - distance * np.cos(bearing)
             span = min(top * rng.uniform(0.8, 2.3), 1.1 * distance)
-            aim = (self._half_width * rng.normal(0, 0.3), -top * rng.uniform(0.25, 0.55), -5)
+            rise = max(top * rng.uniform(0.3, 0.6), span * rng.uniform(0.1, 0.4))
+            aim = (self._half_width * rng.normal(0, 0.3), -rise, -5)
             if self._is_clear(x, z, 2):
                 cameras.append(self._camera(rng, (x, z), aim, distance / span, size, 0.3))
         return cameras
@@ -152,7 +153,7 @@ class Town(Place):
     def _trees(self, rng: np.random.Generator) -> list[Mesh]:
         leaves = materials.mottled(rng, (0.04, 0.075, 0.02), 4.5)
         parts = []
-        for x, z, base in [(0, 90, 0), *self._sites(rng, rng.integers(0, 28), 4, rng.uniform(0.7, 1.3))]:
+        for x, z, base in [(0, 90, 0), *self._sites(rng, rng.integers(0, 60), 4, rng.uniform(0.4, 1.1))]:
             height, tint = rng.uniform(5, 17), np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.12, 3))
             parts.append(loft(x, z, [(base - 9, 0.3, 0.3), (base + height / 2, 0.2, 0.2)], leaves))
             for dx, dz, lift in rng.uniform((-0.2, -0.2, 0.1), (0.2, 0.2, 0.55), (4, 3)) * height:
@@ -165,7 +166,7 @@ class Town(Place):
         for _ in range(2):
             builder = Builder(rng, grain)
             facade = materials.facade(rng, builder.style, [24.0], 4 * builder.style.storey)
-            for x, z, base in self._sites(rng, rng.integers(0, 9), 13, rng.uniform(1, 1.6)):
+            for x, z, base in self._sites(rng, rng.integers(0, 14), 13, rng.uniform(0.7, 1.3)):
                 half, top = rng.uniform(6, 11, 2), base + rng.uniform(7, 22)
                 tint = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.08, 3))
                 parts.append(loft(x, z, [(base - 20, *half), (top, *half)], facade, tint=tint))

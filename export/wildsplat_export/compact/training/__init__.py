@@ -1,0 +1,1 @@
+"""Recipes that train the networks of `compact`, on what the pipeline really gives them."""
