@@ -16,7 +16,7 @@ from wildsplat_sdk.files import replacing
 from wildsplat_sdk.models.cache import MANIFEST
 from wildsplat_sdk.models.folders import file_entry, read_manifest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 Entry = dict[str, Any]  # what a manifest holds for one engine

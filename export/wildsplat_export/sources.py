@@ -13,7 +13,7 @@ from wildsplat_sdk.progress import Progress
 if TYPE_CHECKING:
     from wildsplat_export.graph_spec import GraphSpec
 
-STEREO_ENGINES = ("features", "cost", "geometry", "refinement")
+STEREO_ENGINES = ("features", "cost", "geometry", "refinement", "guess")
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,8 @@ class Look:
         if not (isinstance(self.parts, tuple) and all(isinstance(p, LookPart) for p in self.parts)):
             raise WildSplatError("Make a Look with Reconstructor.look, Look.blend or Look.load.")
         if not (
-            all(p.tokens.ndim == 2 and p.colours.shape == (len(p.tokens), 10) for p in self.parts)
-            and all(p.weight > 0 and len(p.tokens) for p in self.parts)
+            all(p.tokens.ndim == 2 and p.colours.shape == (len(p.tokens), 14) for p in self.parts)
+            and all(p.weight > 0 and len(p.tokens) > 1 for p in self.parts)
             and abs(sum(p.weight for p in self.parts) - 1) < 1e-4
         ):
             raise WildSplatError("The look is damaged. Make it again from its photo.")

@@ -6,10 +6,12 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from wildsplat_export.compact import examples
-from wildsplat_export.compact.appearance import Appearance, Match
+from wildsplat_export.compact.appearance import Appearance, Arithmetic, Match, transformed
 from wildsplat_export.compact.completion import Completion
 from wildsplat_export.compact.filters import Fill, pixel_centres
+from wildsplat_export.compact.finish import Finish
 from wildsplat_export.compact.graphs import GRAPHS
+from wildsplat_export.compact.guess import HYPOTHESES, Guess
 from wildsplat_export.compact.segment import Segment
 from wildsplat_export.compact.surfels import Lift, Merge, Splat
 
@@ -81,14 +83,16 @@ def test_fill_keeps_what_is_known_and_continues_it():
     assert torch.allclose(filled[1], torch.tensor(0.25), atol=1e-5)
 
 
-def test_completion_continues_a_slanted_wall_and_lays_ground_on_the_floor():
+@pytest.mark.parametrize("guess", [0, 1.03])
+def test_completion_continues_a_slanted_wall_and_lays_ground_on_the_floor(guess):
     u, v = (axis[0, 0] for axis in pixel_centres(torch.empty(1, 1, 60, 80)))
     wall, floor = 1 + 0.3 * u, (12 * (v - 0.6)).clamp(min=0)
     ground = (floor > wall).float()
     known = (1 - ground) * ((u - 0.5).abs() > 0.15)
     anchors = torch.stack([u, v, wall, known], -1)[2::5, 2::5].flatten(0, 1)
+    tokens = torch.ones(12, 16, 384)
     dense, slopes = Completion()(
-        wall * known, known, ground, floor, torch.ones(12, 16, 384), anchors, torch.ones(192, 384)
+        wall * known, known, guess * wall, ground, floor, tokens, anchors, torch.ones(192, 384)
     )
     assert (dense / wall.max(floor) - 1).abs().max() < 0.01
     assert slopes[0, 10, 40] == pytest.approx(0.3 / 80, rel=0.1)
@@ -127,11 +131,49 @@ def test_merging_a_square_of_surfels_gives_one_of_twice_the_side():
     assert torch.allclose(mixed[:, 0], colours[:, :4].mean(1))
 
 
-def test_appearance_carries_each_patchs_own_change():
+def test_completion_keeps_a_guess_that_lies_far_behind_what_is_known():
+    inputs = examples.completion(1)
+    known = torch.zeros_like(inputs["weight"])
+    known[:, :15] = 1
+    inputs["anchors"][:, 2] = 1
+    inputs |= {
+        "inverse_depth": known,
+        "weight": known,
+        "guess": 0.3 + 0 * known,
+        "ground": 0 * known,
+    }
+    dense, _ = Completion()(**inputs)
+    assert torch.allclose(dense, 0.3 + 0.7 * known, atol=1e-4)
+
+
+def test_a_guess_takes_one_of_two_surfaces_and_in_doubt_the_far_one():
+    hypotheses = torch.linspace(-1, 1, HYPOTHESES).exp()
+    belief = torch.zeros(3, HYPOTHESES)
+    belief[:, 10], belief[:, 40] = torch.tensor([[0, 0.2, 0.5], [1, 0.8, 0.5]])
+    found, certainty = Guess().decide(belief, hypotheses)
+    assert torch.allclose(found, hypotheses[[40, 40, 10]], rtol=1e-4)
+    assert certainty[0] == 1 > certainty[1] > certainty[2]
+
+
+def test_finishing_leaves_the_backdrop_alone_and_starts_by_changing_nothing():
+    inputs = examples.finish(0)
+    inputs["cues"][:10, 0], inputs["cues"][10:, 0] = 128, 255
+    before = [inputs[name] for name in ("scales", "opacities", "sh")]
+    outputs = zip(before, Finish()(**inputs), SPECS["finish"].module()(**inputs), strict=True)
+    for given, untrained, trained in outputs:
+        assert torch.allclose(untrained, given, atol=1e-5)
+        assert torch.allclose(trained[:10], given[:10], atol=1e-5)
+        assert not torch.allclose(trained[10:], given[10:], atol=1e-3)
+
+
+@pytest.mark.parametrize("network", [Arithmetic, Appearance])
+def test_untrained_appearance_carries_each_patchs_own_change(network):
     scene = examples.match(0)
     tokens, colours = scene["tokens"], scene["colours"]
     change = torch.rand(len(tokens), 1) + 0.3
-    look = torch.cat([colours[:, :4], colours[:, 4:7] * change, colours[:, 7:] * change**2], 1)
-    matched = Match()(tokens, colours, tokens, look)
-    gain, bias = Appearance()(tokens, colours, tokens, look, matched).split(3, 1)
-    assert torch.allclose(gain * colours[:, 4:7] + bias, look[:, 4:7], atol=1e-3)
+    lit = colours.clone()
+    lit[:, 4:7] *= change
+    lit[:, 7:10] *= change**2
+    look = [torch.cat([rows[:1], rows]) for rows in (tokens, lit)]  # after the class token
+    transforms = network()(tokens, colours, *look, Match()(tokens, colours, *look))
+    assert torch.allclose(transformed(transforms, colours[:, 4:7]), lit[:, 4:7], atol=1e-3)

@@ -80,7 +80,7 @@ def model_folder_seeds(_folder):
         "inputs": {"x": {"type": "float32", "shape": ["n", 3], "optional": True}},
         "outputs": ["x"],
     }
-    manifest = {"format_version": 1, "name": "a", "licence": "b", "engines": {"geometry": engine}}
+    manifest = {"format_version": 2, "name": "a", "licence": "b", "engines": {"geometry": engine}}
     manifest["one_pass"] = {"area": 100, "bytes_per_pixel": 5}
     stored = {name: np.ones((2, 3), np.float32) for name in ("input/x", "output/x")}
     return [json.dumps(manifest).encode() + b"\0" + safetensors.numpy.save(stored)]

@@ -40,6 +40,15 @@ def test_a_reference_of_another_place_lends_its_sky_to_the_sky(reconstructor, sc
     assert np.abs(layer_means(found, shots[0].labels) - wanted)[0].max() < 0.08
 
 
+def test_a_black_and_white_reference_drains_the_colour(reconstructor, scene, shots, references):
+    grey = references["noon"].rgb.mean(2).astype(np.uint8)
+    before, after = (
+        s.render(shots[0].camera).rgb.std(2).mean()
+        for s in (scene, reconstructor.restyle(scene, grey))
+    )
+    assert after < 0.25 * before
+
+
 def test_a_reference_of_sky_alone_leaves_the_building_its_detail(
     reconstructor, scene, shots, references
 ):

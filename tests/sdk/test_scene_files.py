@@ -82,7 +82,7 @@ def test_a_saved_blend_restyles_alike(reconstructor, scene, look, shots, tmp_pat
 def test_unreadable_files_are_named_with_the_cause(saved, look, tmp_path):
     look.save(tmp_path / "look.wildsplat")
     (tmp_path / "cut.wildsplat").write_bytes(saved.read_bytes()[:100_000])
-    rewritten(saved, tmp_path / "new.wildsplat", lambda header, _: header.update(format_version=2))
+    rewritten(saved, tmp_path / "new.wildsplat", lambda header, _: header.update(format_version=3))
     rewritten(saved, tmp_path / "part.wildsplat", lambda _, arrays: arrays.pop("content/cells"))
     for name, message in [
         ("missing.wildsplat", "No such file"),

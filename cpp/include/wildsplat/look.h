@@ -10,13 +10,13 @@ namespace wildsplat {
 // Patches of a picture, as the appearance engine reads them.
 struct Patches {
   Array<float> tokens;   // [N, width of the encoder]
-  Array<float> colours;  // [N, 10]: coverage, three layer flags, mean RGB, mean squared RGB
+  Array<float> colours;  // [N, 14]: coverage, layer, colour and standing; see docs/formats.md
 };
 
 // The light of one reference photo, or a blend of several.
 struct Look {
   struct Part {
-    Patches patches;
+    Patches patches;  // the first stands for the whole photo
     float weight = 1;
     // If a model with its own appearance branch made it: its name, and its `reference` tokens.
     std::string model{};

@@ -6,7 +6,7 @@ namespace wildsplat {
 namespace {
 
 constexpr float kLeastCoverage = 0.15f;
-constexpr int kColourWidth = 1 + kLayers + Moments::SizeAtCompileTime;
+constexpr int kColourWidth = 1 + kLayers + Moments::SizeAtCompileTime + Standing::SizeAtCompileTime;
 
 }  // namespace
 
@@ -22,6 +22,7 @@ std::vector<Patch> describe(const Workshop& shop, const View& view) {
                                               {"layers", layers}})
                             .get("patches");
 
+  const Map confidence = view.confidence.empty() ? Map() : resized(view.confidence, grid);
   std::vector<Patch> patches;
   const int64_t width = view.tokens.dim(2);
   for (const Layer layer : {kSky, kGround, kStructure}) {
@@ -32,6 +33,12 @@ std::vector<Patch> describe(const Workshop& shop, const View& view) {
           layer, cell, sheet[cell], {}, Eigen::VectorXf::Map(&view.tokens[cell * width], width)};
       for (int k = 0; k < patch.moments.size(); ++k)
         patch.moments[k] = sheet[(k + 1) * grid.area() + cell];
+      const float u = grid.u(cell % grid.width), v = grid.v(cell / grid.width);
+      patch.standing[kHeight] = v;
+      if (!confidence.empty() && layer != kSky) {
+        patch.standing[kConfirmedShare] = confidence[cell];
+        patch.standing[kDepthCertainty] = view.certainty_at(u, v);
+      }
       patches.push_back(std::move(patch));
     }
   }
@@ -45,8 +52,9 @@ Patches packed(const std::vector<Patch>& patches) {
     std::ranges::copy(patches[i].token, &result.tokens[i * width]);
     float* colours = &result.colours[i * kColourWidth];
     colours[0] = patches[i].coverage;
-    colours[1 + patches[i].layer] = 1;
-    std::ranges::copy(patches[i].moments, colours + 1 + kLayers);
+    if (patches[i].layer < kLayers) colours[1 + patches[i].layer] = 1;
+    std::ranges::copy(patches[i].standing,
+                      std::ranges::copy(patches[i].moments, colours + 1 + kLayers).out);
   }
   return result;
 }

@@ -7,12 +7,13 @@ namespace wildsplat {
 namespace {
 
 constexpr double kLookArea = 448 * 336;
-constexpr int64_t kPatchesPerCall = 2048;  // bounds the attention matrix
+constexpr int64_t kPatchesPerCall = 384;  // they attend to each other
 constexpr int64_t kPatchesToMatch = 8192;
 constexpr int64_t kGaussiansPerTask = 16384;
 constexpr float kSmoothing = 0.2f;  // a patch's weight in `fill`, which then leans on neighbours
 
-using Transform = Eigen::Array<float, 6, 1>;  // RGB gain, then RGB bias
+constexpr int kTerms = 7;
+using Transform = Eigen::Array<float, kTerms, 1>;  // RGB gain, RGB bias, then a fading to grey
 
 // Rows first, first + stride, ... up to `end`.
 Patches rows(const Patches& patches, int64_t first, int64_t end, int64_t stride) {
@@ -61,14 +62,15 @@ std::vector<Transform> patch_transforms(const Workshop& shop, const Patches& pat
                      {"look_tokens", reference.tokens},
                      {"look_colours", reference.colours}};
     };
-    const Array<float> matched = shop.run("match", with_look(sample)).get("matched");
-    shop.for_each((count + kPatchesPerCall - 1) / kPatchesPerCall, [&](int call) {
-      const int64_t first = call * kPatchesPerCall, end = std::min(count, first + kPatchesPerCall);
-      Tensors inputs = with_look(rows(patches, first, end, 1));
+    const Tensor matched = shop.run_keeping("match", with_look(sample), "matched").at("matched");
+    // Each call takes an even sample of the whole scene.
+    const int64_t calls = (count + kPatchesPerCall - 1) / kPatchesPerCall;
+    shop.for_each(calls, [&](int call) {
+      Tensors inputs = with_look(rows(patches, call, count, calls));
       inputs["matched"] = matched;
       const Array<float> found = shop.run("appearance", inputs).get("transforms");
-      for (int64_t i = first; i < end; ++i)
-        transforms[i] += weight * Transform::Map(&found[(i - first) * 6]);
+      for (int64_t i = 0; i < found.dim(0); ++i)
+        transforms[call + i * calls] += weight * Transform::Map(&found[i * kTerms]);
     });
   }
   return transforms;
@@ -87,12 +89,12 @@ std::vector<Sheet> sheets_of(const Workshop& shop, const Content& content,
   for (const Transform& transform : transforms) mean += transform / float(transforms.size());
   shop.for_each(sheets.size(), [&](int index) {
     const Size size{content.sheets[2 * index + 1], content.sheets[2 * index]};
-    Map values(size.shape(6), 0), weight(size.shape(), 0);
+    Map values(size.shape(kTerms), 0), weight(size.shape(), 0);
     for (int64_t i = 0; i < content.cells.dim(0); ++i) {
       if (content.cells[2 * i] != index) continue;
       const int cell = content.cells[2 * i + 1];
       weight[cell] = kSmoothing * content.patches.colours[i * content.patches.colours.dim(1)];
-      for (int k = 0; k < 6; ++k) values[k * size.area() + cell] = transforms[i][k];
+      for (int k = 0; k < kTerms; ++k) values[k * size.area() + cell] = transforms[i][k];
     }
     sheets[index] = {size, std::vector<Transform>(size.area(), mean)};
     if (std::ranges::max(weight) == 0) return;
@@ -108,9 +110,11 @@ std::vector<Sheet> sheets_of(const Workshop& shop, const Content& content,
 Look make_look(const Workshop& shop, const Photo& reference) {
   View view = encode(shop, reference, kLookArea);
   remove_transients(shop, view);
-  const std::vector<Patch> patches = describe(shop, view);
+  std::vector<Patch> patches = describe(shop, view);
   if (patches.empty())
     throw Error("The reference shows no surface to take a look from. Use another.");
+  const auto summary = Eigen::VectorXf::Map(view.summary.data(), view.summary.size());
+  patches.insert(patches.begin(), {kLayers, 0, 1, Moments::Zero(), summary});
   return {{{packed(patches), 1}}};
 }
 
@@ -140,12 +144,14 @@ Array<float> restyle(const Workshop& shop, const Content& content, const Look& l
       }
       const auto from = Eigen::Array3Xf::Map(&content.base_sh[g * bands * 3], 3, bands);
       auto to = Eigen::Array3Xf::Map(&sh[g * bands * 3], 3, bands);
+      const auto scaled = [&](const Eigen::Array3f& rgb) -> Eigen::Array3f {
+        return transform.head<3>() * (rgb + transform[6] * (rgb.mean() - rgb));
+      };
       const Eigen::Array3f colour = 0.5f + kShC0 * from.col(0);
-      const Eigen::Array3f styled =
-          (transform.head<3>() * colour + transform.tail<3>()).max(0.f).min(1.f);
+      const Eigen::Array3f styled = (scaled(colour) + transform.segment<3>(3)).max(0.f).min(1.f);
       to.col(0) = from.col(0) + strength / kShC0 * (styled - colour);
       for (int64_t band = 1; band < bands; ++band) {
-        to.col(band) = from.col(band) * (1 + strength * (transform.head<3>() - 1));
+        to.col(band) = from.col(band) + strength * (scaled(from.col(band)) - from.col(band));
       }
     }
   });

@@ -40,6 +40,16 @@ Map clearance(const Map& solid) {
   return distance;
 }
 
+Map surroundings(const Cells& cells) {
+  const Size size = cells.size / 4;
+  Map lit = cells.colour.clone();
+  for (int64_t i = 0; i < lit.size(); ++i) lit[i] *= cells.solid[i % cells.size.area()];
+  lit = blurred(resized(lit, size), 2);
+  const Map solid = blurred(resized(cells.solid, size), 2);
+  for (int64_t i = 0; i < lit.size(); ++i) lit[i] /= std::max(solid[i % size.area()], 1e-6f);
+  return lit;
+}
+
 Cells cells_of(const View& view, const std::optional<Plane>& apron) {
   Cells cells;
   const Size size = cells.size = view.size / 2;
@@ -53,6 +63,9 @@ Cells cells_of(const View& view, const std::optional<Plane>& apron) {
   cells.crisp = sharpened(view.image, blurred(cells.sky, 1));
 
   const Map confidence = blurred(view.confidence, 2), presence = resized(view.presence, size);
+
+  cells.confidence_nearby = blurred(confidence, 6);
+  cells.surroundings = surroundings(cells);
 
   const Map floor = floor_map(view, apron, size);
   const float focal = view.focal();
@@ -128,7 +141,7 @@ std::vector<Cells> rate_cells(const Workshop& shop, const Views& views,
   std::vector<Cells> cells(views.size());
   shop.step(0, 2).for_each(views.size(), [&](int i) { cells[i] = cells_of(views[i], apron); });
   shop.step(1, 2).for_each(views.size(), [&](int i) {
-    const Map balance = balance_of(views, cells, i);
+    const Map balance = cells[i].balance = balance_of(views, cells, i);
     for (int64_t k = 0; k < balance.size(); ++k) {
       if (balance[k] < kLeastBalance) cells[i].trust[k] = cells[i].merit[k] = 0;
     }

@@ -9,12 +9,15 @@ inline constexpr float kSameSurface = 0.025f;  // relative depth
 // What fusion knows of a view's cells, which are 2x2 pixels.
 struct Cells {
   Size size;
-  Map solid;      // the share that is not sky
-  Map clearance;  // how many pixels away the sky is
-  Map slopes;     // of inverse depth, per pixel, and no steeper than a surface can be
-  Map trust;      // in its colour; 0 where the cell is dropped
-  Map merit;      // trust, and how sharply the view sees the surface
-  Map colour;     // blurred, to compare views of different sharpness
+  Map solid;         // the share that is not sky
+  Map clearance;     // how many pixels away the sky is
+  Map slopes;        // of inverse depth, per pixel, and no steeper than a surface can be
+  Map trust;         // in its colour; 0 where the cell is dropped
+  Map merit;         // trust, and how sharply the view sees the surface
+  Map colour;        // blurred, to compare views of different sharpness
+  Map surroundings;  // the same over a far wider area, leaving out the sky
+  Map confidence_nearby;
+  Map balance;  // of the views' votes for it
   std::vector<bool> on_apron;
   // At the working size.
   Map sky;    // the share of sky around each pixel

@@ -21,6 +21,7 @@ Content describe_content(const Workshop& shop, const Views& views, const Layout&
     Patch& mean = slot->second;
     const float share = patch.coverage / (mean.coverage += patch.coverage);
     mean.moments += share * (patch.moments - mean.moments);
+    mean.standing += share * (patch.standing - mean.standing);
     mean.token += share * (patch.token - mean.token);
   };
   Content content;
@@ -49,6 +50,7 @@ Content describe_content(const Workshop& shop, const Views& views, const Layout&
     content.cells[2 * patches.size()] = where.first;
     content.cells[2 * patches.size() + 1] = where.second;
     patch.coverage = std::min(patch.coverage, 1.f);
+    patch.standing[kOnBackdrop] = float(where.first <= kApronSheet);
     patches.push_back(std::move(patch));
   }
   content.patches = packed(patches);

@@ -60,7 +60,7 @@ class ViewFuser {
     for_each_pixel(own_.size, [&](int cell, float u, float v) {
       if (!claim(cell, {u, v, view_.inverse_depth[cell]})) return;
       const float cover = Bilinear(size_of(backed), u, v)(backed.data());
-      const Surfel surfel{Vector3f::Zero(), taps(), std::lerp(kBareOpacity, kBackedOpacity, cover)};
+      const Surfel surfel = claimed(cell, u, v, std::lerp(kBareOpacity, kBackedOpacity, cover));
       const int x = cell % own_.size.width * 2, y = cell / own_.size.width * 2;
       for (int k = 0; k < 4; ++k) add_pixel(cell, x + k % 2, y + k / 2, surfel);
     });
@@ -123,6 +123,33 @@ class ViewFuser {
     return result;
   }
 
+  // A surfel of the claimed cell, as yet without its colour and shape.
+  Surfel claimed(int cell, float u, float v, float opacity) const {
+    Surfel surfel{Vector3f::Zero(), taps(), opacity};
+    float total = 0, own = 0, dispute = 0;
+    for (const Witness& witness : witnesses_) {
+      total += witness.weight;
+      own += witness.weight * float(witness.view == index_);
+      dispute += (witness.colour - witnesses_[0].colour).norm() / float(witnesses_.size());
+    }
+    const float slope = std::hypot(own_.slopes[cell], own_.slopes[own_.size.area() + cell]);
+    Cues& cues = surfel.cues;
+    cues.set(kIsSurface, 1);
+    cues.set(kIsGround, view_.layer_at(u, v) == kGround);
+    cues.set(kConfidence, view_.confidence[cell]);
+    cues.set(kConfidenceNearby, std::sqrt(std::max(own_.confidence_nearby[cell], 0.f)));
+    cues.set(kCertainty, view_.certainty_at(u, v));
+    cues.set(kPresence, view_.presence[view_.size.index(u, v)]);
+    cues.set(kWitnesses, 1 - 1 / float(witnesses_.size()));
+    cues.set(kDispute, 4 * dispute);
+    cues.set(kOwnShare, own / total);
+    cues.set(kSkyNearness, 1 / (1 + own_.clearance[cell] / 6));
+    cues.set(kSlant, 1 - 2 / (2 + slope * view_.focal() / view_.inverse_depth[cell]));
+    cues.set(kBalance, own_.balance[cell] / (1 + std::abs(own_.balance[cell])));
+    cues.set(kFeather, feather(u, v));
+    return surfel;
+  }
+
   // The witnesses' mean of one of their images, at a point in the claimed cell.
   Vector3f blend(Map Cells::* image, const Sight& here) const {
     Vector3f colour = Vector3f::Zero();
@@ -163,7 +190,10 @@ class ViewFuser {
     for (const float gap : kBackingGaps) {
       const Sight here{u, v, at.least(view_.inverse_depth.data()) / (1 + gap)};
       if (sticks_out(here)) continue;
-      add(cell, here, {blend(&Cells::colour, surface), taps()});
+      Surfel surfel = claimed(cell, u, v, kOpaque);
+      surfel.colour = blend(&Cells::colour, surface);
+      surfel.cues.set(kIsBacking, 1);
+      add(cell, here, surfel);
       return true;
     }
     return false;
@@ -192,13 +222,26 @@ class ViewFuser {
     // Interpolating across a depth edge would leave pixels floating between the two surfaces.
     const bool edge = layer != kGround && at.most(depths) > at.least(depths) * (1 + kSameSurface);
     const Sight here{u, v, edge ? depths[cell] : at(depths)};
-    if (near_sky_ && sky_share(here) > kSkyMajority) return;
+    const float vote = near_sky_ ? sky_share(here) : 0;
+    if (vote > kSkyMajority) return;
     surfel.colour = blend(&Cells::crisp, here);
+    const int pixel = y * view_.size.width + x;
+    const auto own = [&](const Map& image) {
+      return Vector3f(image[pixel], image[view_.size.area() + pixel],
+                      image[2 * view_.size.area() + pixel]);
+    };
+    surfel.cues.set(kSkyVote, 2 * vote);
+    surfel.cues.set(kSkyAround, 2 * own_.sky[pixel]);
+    surfel.cues.set(kOnEdge, edge);
+    surfel.cues.set(kToOwnColour, own(own_.crisp) - surfel.colour);
+    surfel.cues.set(kToSharper, own(view_.image) - colour_at(own_.colour, u, v));
     add(cell, here, surfel);
   }
 
   void add(int cell, const Sight& here, const Surfel& surfel) {
     surfels_.push_back(surfel);
+    surfels_.back().cues.set(kToSurroundings,
+                             colour_at(own_.surroundings, here.u, here.v) - surfel.colour);
     pixels_.push_back({here.u * float(view_.size.width), here.v * float(view_.size.height),
                        here.inverse_depth, own_.slopes[cell],
                        own_.slopes[own_.size.area() + cell]});

@@ -85,6 +85,20 @@ Surfels within_budget(const Workshop& shop, Surfels surfaces, Surfels backdrop, 
   return surfaces;
 }
 
+void keep_clear_of_cameras(Surfels& surfels, const Views& views) {
+  for (Surfel& surfel : surfels) {
+    if (surfel.taps[0].sheet < kApronSheet) continue;
+    float room = std::numeric_limits<float>::max();
+    for (const View& view : views)
+      room = std::min(room, (view.camera.centre - surfel.shape.col(0)).squaredNorm());
+    const float widest = kSealingOverlap * kWidestNearby * std::sqrt(room);
+    for (const int span : {1, 2}) {
+      const float width = surfel.shape.col(span).norm();
+      if (width > widest) surfel.shape.col(span) *= widest / width;
+    }
+  }
+}
+
 Gaussians to_gaussians(const Workshop& shop, const Surfels& surfels) {
   const int64_t count = int64_t(surfels.size());
   Gaussians gaussians{Array<float>({count, 3}), Array<float>({count, 4}), Array<float>({count, 3}),

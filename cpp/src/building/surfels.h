@@ -32,12 +32,49 @@ inline constexpr float kSealingOverlap = 1.4f;
 // it lies beside the lens.
 inline constexpr float kWidestNearby = 0.25f;
 
+// What fusion learnt about a surfel, for the `finish` engine. Each runs from -1 to 1.
+enum Cue {
+  kIsSurface,  // 0 on the backdrop, which stays as it is
+  kIsBacking,
+  kIsGround,
+  kConfidence,
+  kConfidenceNearby,
+  kCertainty,  // of the guess at its depth
+  kPresence,
+  kWitnesses,
+  kDispute,  // how far their colours differ
+  kOwnShare,
+  kSkyVote,
+  kSkyAround,
+  kSkyNearness,
+  kSlant,
+  kOnEdge,
+  kBalance,
+  kFeather,
+  // Three changes that could be made to its colour, in RGB.
+  kToOwnColour,
+  kToSharper = kToOwnColour + 3,
+  kToSurroundings = kToSharper + 3,
+  kCues = kToSurroundings + 3
+};
+
+struct Cues : std::array<uint8_t, kCues> {
+  Cues() { fill(128); }
+  void set(int cue, float value) {
+    (*this)[cue] = uint8_t(128.5f + 127 * std::clamp(value, -1.f, 1.f));
+  }
+  void set(int first, const Vector3f& change) {
+    for (int c = 0; c < 3; ++c) set(first + c, change[c]);
+  }
+};
+
 // A small flat cell of a surface.
 struct Surfel {
   Vector3f colour = Vector3f::Zero();
   Taps taps;
   float opacity = kOpaque;
   Matrix3f shape = Matrix3f::Zero();  // columns: its centre, and two vectors that span it
+  Cues cues{};
 };
 using Surfels = std::vector<Surfel>;
 
@@ -53,6 +90,9 @@ Surfels backdrop_within(const Workshop& shop, Surfels backdrop, int64_t surfaces
 // their distance from the scene, and the backdrop gives way first.
 Surfels within_budget(const Workshop& shop, Surfels surfaces, Surfels backdrop, int64_t budget,
                       const Layout& layout);
+
+// Shrinks the surfels that merging made wide enough to fog the picture of a camera beside them.
+void keep_clear_of_cameras(Surfels& surfels, const Views& views);
 
 Gaussians to_gaussians(const Workshop& shop, const Surfels& surfels);
 Array<uint16_t> sources_of(const Surfels& surfels);

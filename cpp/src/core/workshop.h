@@ -22,6 +22,12 @@ struct Workshop {
     return model.engine(engine).run(inputs);
   }
 
+  // The output `kept` only goes on to other engines, so on a GPU it stays there.
+  Tensors run_keeping(const std::string& engine, const Tensors& inputs,
+                      const std::string& kept) const {
+    return model.engine(engine).run_with(inputs, {.keep = {kept}});
+  }
+
   // For a call that may take seconds. It keeps reporting, so that the caller can cancel it.
   Tensors run_long(const std::string& engine, const Tensors& inputs) const {
     std::packaged_task<Tensors(std::stop_token)> task([&](std::stop_token stop) {

@@ -8,7 +8,7 @@
 namespace wildsplat {
 namespace {
 
-constexpr float kReach = 2.5f;        // of the hypotheses, in log depth either side of the median
+constexpr float kReach = 2.5f;         // of the hypotheses, in log depth either side of the median
 constexpr float kKnownWeight = 0.05f;  // of a pixel that needs no guess, in describing its token
 constexpr float kSameColour = 0.08f, kSameDepth = 0.12f;
 
@@ -76,7 +76,8 @@ Map to_pixels(const View& view, const std::vector<Cell>& cells, const Array<floa
         const float distance = ((cells[k].place - Eigen::Array2f(u, v)) * per_token).square().sum();
         const float nearness = 1 / ((1 + 2 * distance) * (1 + 2 * distance) * (1 + distance));
         const float contrast = (cells[k].colour - colour).squaredNorm();
-        offers.push_back({depths[k], nearness, nearness / (1 + contrast / (kSameColour * kSameColour))});
+        offers.push_back(
+            {depths[k], nearness, nearness / (1 + contrast / (kSameColour * kSameColour))});
       }
     }
     if (offers.empty()) return;
@@ -117,8 +118,10 @@ void guess_depth(const Workshop& shop, Views& views, const std::vector<Evidence>
       const Vector3f ray = view.camera.ray(u, v);
       std::copy_n(&view.tokens[cell.index * width], width, &tokens[k * width]);
       Eigen::Array<float, 11, 1>::Map(&table[k * 11]) << cell.place, cell.shares,
-          floor[size_of(floor).index(u, v)], ray.norm() / (view.camera.centre - layout.centre).norm(),
-          ray.normalized().dot(down), float(layout.ground && layout.ground->measured), std::log(view.camera.focal_u * view.camera.focal_v) / 2;
+          floor[size_of(floor).index(u, v)],
+          ray.norm() / (view.camera.centre - layout.centre).norm(), ray.normalized().dot(down),
+          float(layout.ground && layout.ground->measured),
+          std::log(view.camera.focal_u * view.camera.focal_v) / 2;
       places.push_back(cell.place);
     }
     inputs.insert({{"tokens", tokens},

@@ -68,7 +68,7 @@ Window rows_of(Size size, int first, int end) {
 
 // A source's features, cut and scaled to show the scene at the size that the reference does.
 struct Texels {
-  Map values;
+  Tensor values;
   Projection project;
 };
 
@@ -85,7 +85,7 @@ Texels texels_of(const Workshop& shop, const View& view, const View& other,
                                  2048 / std::max(width, height)});
   const Map crop = cropped(pyramid, window, {even(width * shrink), even(height * shrink)});
   const Matrix3f to_window = from_window(window).inverse();
-  return {shop.run("features", {{"view", crop}}).get("texels"),
+  return {shop.run_keeping("features", {{"view", crop}}, "texels").at("texels"),
           {to_window * project.linear, to_window * project.shift}};
 }
 
@@ -94,7 +94,9 @@ void add_scores(const Workshop& shop, const Map& reference, const Texels& source
                 const Sweep& sweep, int first_row, float weight, Map& volume) {
   const Size size = size_of(reference), cells = size_of(volume);
   Array<float> extent({2}), projection({3, 4});
-  extent[0] = float(source.values.dim(1)), extent[1] = float(source.values.dim(0));
+  const Shape& grid = shape_of(source.values);
+  const Tensor texels = reshaped(source.values, {grid[0] * grid[1]});
+  extent[0] = float(grid[1]), extent[1] = float(grid[0]);
   for (int row = first_row; row < size.height; row += kStrip) {
     // Windows reach two rows beyond their cell.
     const int begin = std::max(0, row - 2), end = std::min(size.height, row + kStrip + 2);
@@ -102,15 +104,14 @@ void add_scores(const Workshop& shop, const Map& reference, const Texels& source
         << source.project.linear * from_window(rows_of(size, begin, end)),
         source.project.shift;
     for (int64_t d = 0; d < sweep.scales.size(); d += kSteps) {
-      const Map scores =
-          shop.run("cost", {{"reference", reference.slice(begin, end)},
-                            {"texels", source.values.reshaped({source.values.size()})},
-                            {"size", extent},
-                            {"projection", projection},
-                            {"surface", sweep.surface.slice(begin, end)},
-                            {"scales", sweep.scales.slice(d, d + kSteps)},
-                            {"offsets", sweep.offsets.slice(d, d + kSteps)}})
-              .get("scores");
+      const Map scores = shop.run("cost", {{"reference", reference.slice(begin, end)},
+                                           {"texels", texels},
+                                           {"size", extent},
+                                           {"projection", projection},
+                                           {"surface", sweep.surface.slice(begin, end)},
+                                           {"scales", sweep.scales.slice(d, d + kSteps)},
+                                           {"offsets", sweep.offsets.slice(d, d + kSteps)}})
+                             .get("scores");
       const int count = std::min(kStrip, size.height - row) / 2 * cells.width;
       for (int k = 0; k < kSteps; ++k) {
         Eigen::ArrayXf::Map(&volume[(d + k) * cells.area() + (row - first_row) / 2 * cells.width],
@@ -166,7 +167,8 @@ Sweep facing_planes(Size size, const std::vector<Sight>& points, float outliers,
   const float far = quantile(values, 0.5f) / kFarthest;
   const float near = quantile(values, 1 - outliers) * margin;
 
-  return {"geometry", Map(size.shape(), 0), Map({kPlanes}, 0), spread_over(values, far, near, kPlanes)};
+  return {"geometry", Map(size.shape(), 0), Map({kPlanes}, 0),
+          spread_over(values, far, near, kPlanes)};
 }
 
 Sweep around(const Map& surface, float step) {

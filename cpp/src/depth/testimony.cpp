@@ -11,8 +11,8 @@ constexpr float kDepthSlack = 0.015f, kColourSlack = 0.3f;
 
 // The index of the hypothesis nearest to an inverse depth.
 int nearest(const Array<float>& hypotheses, float value) {
-  const int above = std::clamp(int(std::ranges::lower_bound(hypotheses, value) - hypotheses.begin()),
-                               1, kHypotheses - 1);
+  const int above = std::clamp(
+      int(std::ranges::lower_bound(hypotheses, value) - hypotheses.begin()), 1, kHypotheses - 1);
   return above - (value - hypotheses[above - 1] < hypotheses[above] - value);
 }
 
@@ -83,12 +83,14 @@ void Testimony::hear(int index, int other, const Eigen::Array2f& place,
     const auto along_row = [&](int cell) {
       return std::lerp(cosine(cell), cosine(cell + at.right), at.across);
     };
-    const float similarity = std::lerp(along_row(at.corner), along_row(at.corner + at.down), at.along);
+    const float similarity =
+        std::lerp(along_row(at.corner), along_row(at.corner + at.down), at.along);
     const float contrast = (colour - colour_at(theirs.colour, there.u, there.v)).squaredNorm();
     cues[kSeenSolid] += solid;
     cues[kSameToken] += solid * similarity;
     cues[kSameColour] += solid / (1 + contrast / (kColourSlack * kColourSlack));
-    cues[kOtherLayer] += solid * std::abs(ground - theirs.classes[kGroundClass * size.area() + pixel]);
+    cues[kOtherLayer] +=
+        solid * std::abs(ground - theirs.classes[kGroundClass * size.area() + pixel]);
     cues[kBestToken] = std::max(cues[kBestToken], similarity);
   }
 }

@@ -15,13 +15,13 @@ class Testimony {
     kConfirmed,
     kHidden,
     kSeenAsSky,
-    kSeenSolid,       // the next three are sums over these
-    kSameToken,       // cosine
-    kSameColour,      // once exposure and tint are evened out
-    kOtherLayer,      // ground against structure
-    kBestToken,       // the largest cosine
-    kCameraRoom,      // the distance to the nearest camera, over that to the ray's own
-    kKnownShare,      // of the token's pixels, at this depth
+    kSeenSolid,         // the next three are sums over these
+    kSameToken,         // cosine
+    kSameColour,        // once exposure and tint are evened out
+    kOtherLayer,        // ground against structure
+    kBestToken,         // the largest cosine
+    kCameraRoom,        // the distance to the nearest camera, over that to the ray's own
+    kKnownShare,        // of the token's pixels, at this depth
     kUnconfirmedShare,  // of its own matches, by their score
     kCues
   };

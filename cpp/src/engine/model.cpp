@@ -16,7 +16,7 @@ namespace {
 
 using std::filesystem::path;
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
 Json read_manifest(const ModelFile& file) {
   Json manifest = parse_json(file.view());

@@ -20,10 +20,11 @@ struct View {
   int input = 0;  // its place among the caller's photos
   int turns = 0;  // clockwise quarter turns that it was given
   Pinhole camera;
-  Size size;            // the working size: one Gaussian a pixel
-  Map image;            // [3, size]
-  Array<float> tokens;  // [rows, columns, width]
-  Map classes;          // [4, size] probabilities
+  Size size;             // the working size: one Gaussian a pixel
+  Map image;             // [3, size]
+  Array<float> tokens;   // [rows, columns, width]
+  Array<float> summary;  // the class token
+  Map classes;           // [4, size] probabilities
   Map masked;  // empty, or at half the working size: 1 where the caller wants the photo ignored
 
   // Set by estimate_depth, at half the working size.
@@ -44,6 +45,11 @@ struct View {
   // In pixels of the working size.
   float focal() const {
     return std::sqrt(camera.focal_u * float(size.width) * camera.focal_v * float(size.height));
+  }
+  // Without a guess, depth came from a network that gives all of it.
+  float certainty_at(float u, float v) const {
+    return certainty.empty() ? confidence[(size / 2).index(u, v)]
+                             : Bilinear(token_grid(), u, v)(certainty.data());
   }
   Layer layer_at(float u, float v) const { return Layer(layers[size.index(u, v)]); }
 };

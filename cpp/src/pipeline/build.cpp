@@ -2,6 +2,7 @@
 
 #include "building/content.h"
 #include "building/dome.h"
+#include "building/finish.h"
 #include "building/fusion.h"
 #include "image/resample.h"
 #include "pipeline/local_frame.h"
@@ -10,7 +11,9 @@
 namespace wildsplat {
 
 void build_scene(const Workshop& shop, const Views& views, const Prediction& prediction,
-                 const Light& light, const Layout& layout, int64_t budget, Scene& scene) {
+                 const Light& light, const Layout& layout, const ReconstructOptions& options,
+                 Scene& scene) {
+  const int64_t budget = options.max_gaussians;
   // A head's ground is not replaced by the apron, and a guessed plane might cover it.
   const bool guessed = prediction.has_gaussians() && layout.ground && !layout.ground->measured;
   const std::optional<Apron> apron = guessed ? std::nullopt : Apron::under(views, layout);
@@ -22,10 +25,16 @@ void build_scene(const Workshop& shop, const Views& views, const Prediction& pre
   if (prediction.has_gaussians())
     return build_from_head(rest, views, prediction, light, std::move(backdrop), layout, budget,
                            scene);
-  Surfels surfaces = fuse(rest.step(0, 2), views, apron ? layout.ground : std::nullopt);
-  const Surfels surfels =
-      within_budget(rest.step(2, 4), std::move(surfaces), std::move(backdrop), budget, layout);
-  scene.gaussians = to_gaussians(rest.step(3, 4), surfels);
+  Surfels surfaces = fuse(rest.step(0, 4), views, apron ? layout.ground : std::nullopt);
+  Surfels surfels =
+      within_budget(rest.step(2, 8), std::move(surfaces), std::move(backdrop), budget, layout);
+  keep_clear_of_cameras(surfels, views);
+  scene.gaussians = to_gaussians(rest.step(3, 8), surfels);
+  std::vector<Camera> cameras;
+  if (options.quality != Quality::kFast) {
+    for (const View& view : views) cameras.push_back(camera_of(view.camera, view.size));
+  }
+  finish(rest.step(1, 2), scene.gaussians, surfels, views, cameras);
   scene.content.sources = sources_of(surfels);
 }
 

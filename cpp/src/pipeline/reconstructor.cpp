@@ -72,7 +72,7 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
     light = even_out(shop, views, photos, prediction.has_gaussians());
   });
   stage("build", "building the scene", [&](const Workshop& shop) {
-    build_scene(shop, views, prediction, light, layout, options.max_gaussians, scene);
+    build_scene(shop, views, prediction, light, layout, options, scene);
   });
   if (quality == Quality::kBest) {
     stage("refine", "refining",

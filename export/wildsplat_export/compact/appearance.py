@@ -1,128 +1,124 @@
-"""The appearance branch: colour transforms that take patches from one light to another.
+"""The appearance branch: `match` and `appearance` take a scene's patches to a reference's light.
 
-Colours are described by 6 moments: the mean of R, G and B, then the mean of their squares. A
-transform is a gain for each channel, then a bias for each.
+A patch's `colours` are [N, 14]: coverage, three layer flags, six moments, and its standing (height
+in its photo, confirmed share, certainty of depth, and whether it lies on the backdrop). A look's
+first patch is the whole photo's class token.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from wildsplat_export.compact.filters import diffuse, resized_like
-from wildsplat_export.dinov2 import PATCH
+from wildsplat_export.compact.anchors import cosines
+from wildsplat_export.compact.moments import ratio_of, spread_of, transform_between, variance_of
+from wildsplat_export.injector import Injector, InjectorConfig
 
-LAYERS = 3  # sky, ground, structure
-
-
-def _ratio(source: Tensor, target: Tensor) -> Tensor:
-    return (target[:, :3] + 0.05) / (source[:, :3] + 0.05)
+TOKEN, COLOURS, MATCHED = 384, 14, 9
+LAYER, MOMENTS, MEAN, STANDING = slice(1, 4), slice(4, 10), slice(4, 7), slice(10, 14)
+HEIGHT, CONFIRMED = slice(10, 11), slice(11, 12)
 
 
-def transform_between(
-    source: Tensor, target: Tensor, contrast: Tensor | float = 1.0, least: Tensor | float = 0.0
+def _likeness(
+    tokens: Tensor, colours: Tensor, other_tokens: Tensor, other_colours: Tensor
 ) -> Tensor:
-    """The transform that gives `source` the mean and spread of `target`. Moments lie on axis 1.
-
-    The spread is scaled by `contrast`, but keeps the share `least` of its ratio to the mean.
-    """
-
-    def spread(moments: Tensor) -> Tensor:
-        variance = (moments[:, 3:] - moments[:, :3] * moments[:, :3]).mean(1, keepdim=True)
-        return (variance.clamp(min=0) + 0.02**2).sqrt()
-
-    ratio = _ratio(source, target)
-    exposure = ratio.mean(1, keepdim=True)
-    stretch = (spread(target) / spread(source)).max(least * exposure).clamp(0.15, 2.5)
-    gain = contrast * (ratio / exposure).sqrt() * stretch
-    return torch.cat([gain, target[:, :3] - gain * source[:, :3]], 1)
+    """The cosine of two patches' tokens, less 1 if their layers differ."""
+    return cosines(tokens, other_tokens) + colours[:, LAYER] @ other_colours[:, LAYER].T - 1
 
 
-def _moments(image: Tensor) -> Tensor:
-    return torch.cat([image, image * image], 1)
+def _attention(logits: Tensor, colours: Tensor) -> Tensor:
+    return (logits + colours[:, 0].log()).softmax(1)
 
 
-class Describe(nn.Module):
-    def forward(self, image: Tensor, layers: Tensor) -> Tensor:
-        """Each patch's coverage and moments in each layer, [3, 7, H/14, W/14].
-
-        `image` is [3, H, W], and `layers` [3, H, W] gives each pixel's membership.
-        """
-        member = layers[:, None]
-        sums = functional.avg_pool2d(torch.cat([member, member * _moments(image[None])], 1), PATCH)
-        return torch.cat([sums[:, :1], sums[:, 1:] / (sums[:, :1] + 1e-6)], 1)
+def _log(colour: Tensor) -> Tensor:
+    return (colour.relu() + 0.05).log()
 
 
-class Harmonise(nn.Module):
-    """Gives a photo the light that others show on the same surfaces, keeping its own detail."""
-
-    def forward(
-        self, image: Tensor, layers: Tensor, own: Tensor, target: Tensor, weight: Tensor
-    ) -> Tensor:
-        """`image` and `layers` are [3, H, W].
-
-        `own` and `target` [3, h, w] hold the colours of the same points in this photo and in the
-        others, and `weight` [3, h, w] how far each pair holds in each layer.
-        """
-        pairs = torch.cat([_moments(own[None]), _moments(target[None])], 1)
-        # Where nothing is shared the target is the photo itself, which stands for no change.
-        solid = weight[1:].sum(0) + 1e-6 * (weight[0] == 0)
-        overall = (pairs * solid).sum((2, 3), keepdim=True) / solid.sum().clamp(min=1e-9)
-        result = torch.zeros_like(image)
-        for layer in range(LAYERS):
-            trust = weight[layer][None, None]
-            mass = functional.avg_pool2d(trust, 4) + 1e-7
-            # A layer that no other photo shows here follows the change of the solid ones.
-            cells = (functional.avg_pool2d(pairs * trust, 4) + 1e-7 * overall) / mass
-            local = diffuse(cells, mass, 4, reach=3.0)
-            change = resized_like(transform_between(*local.split(6, 1)), image[None])[0]
-            result = result + layers[layer] * (image * change[:3] + change[3:])
-        return result.clamp(0, 1)
+def _tone(moments: Tensor) -> Tensor:
+    """Brightness, tint and spread, at about unit size."""
+    levels = _log(moments[:, :3])
+    level = levels.mean(1, keepdim=True)
+    return torch.cat([1.5 * level + 1, 5 * (levels - level), spread_of(moments).log() + 2.8], 1)
 
 
-class Attention(nn.Module):
-    """Patches attend by the cosine of their tokens, within their own layer where it is present.
-
-    A patch's `colours` are its coverage, its layer as three flags, and its moments: [N, 10].
-    """
-
-    def __init__(self, temperature: float) -> None:
-        super().__init__()
-        self.temperature = temperature
-
-    def forward(
-        self, tokens: Tensor, colours: Tensor, other_tokens: Tensor, other_colours: Tensor
-    ) -> Tensor:
-        queries, keys = (
-            torch.cat([functional.normalize(t, dim=1), c[:, 1:4]], 1)
-            for t, c in ((tokens, colours), (other_tokens, other_colours))
-        )
-        return (queries / self.temperature @ keys.T + other_colours[:, 0].log()).softmax(1)
+def transformed(transforms: Tensor, colours: Tensor) -> Tensor:
+    """What restyling does to `colours` [..., 3], before it clamps them."""
+    gain, bias, fading = transforms.split([3, 3, 1], -1)
+    return gain * (colours + fading * (colours.mean(-1, keepdim=True) - colours)) + bias
 
 
 class Match(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.attention = Attention(0.015)
-
     def forward(
         self, tokens: Tensor, colours: Tensor, look_tokens: Tensor, look_colours: Tensor
     ) -> Tensor:
-        """For each patch of the look, the moments that the scene has on such a patch, [M, 6]."""
-        return self.attention(look_tokens, look_colours, tokens, colours) @ colours[:, 4:]
+        """For each patch of the look, what the scene has on such a patch, [M, 9].
+
+        That is its moments, its own variance and its confirmed share, then how alike the two are.
+        """
+        likeness = _likeness(look_tokens, look_colours, tokens, colours)
+        moments = colours[:, MOMENTS]
+        values = torch.cat([moments, variance_of(moments), colours[:, CONFIRMED]], 1)
+        best = likeness.amax(1, keepdim=True).relu()
+        return torch.cat([_attention(likeness / 0.015, colours) @ values, best], 1)
 
 
-class Appearance(nn.Module):
-    """Each patch of the scene takes the change from scene to look that patches like it show.
+class _Pool(NamedTuple):
+    """Means over the patches of the look that each patch of the scene attends to."""
+
+    layers: Tensor
+    target: Tensor  # their moments
+    source: Tensor  # the scene's moments on the same
+    source_variance: Tensor  # within a patch
+    kinship: Tensor  # how confirmed and how alike those are
+    target_variance: Tensor
+    height: Tensor
+
+    @staticmethod
+    def of(logits: Tensor, look: Tensor, matched: Tensor) -> "_Pool":
+        values = [
+            look[:, LAYER],
+            look[:, MOMENTS],
+            matched,
+            variance_of(look[:, MOMENTS]),
+            look[:, HEIGHT],
+        ]
+        return _Pool(
+            *(_attention(logits, look) @ torch.cat(values, 1)).split([3, 6, 6, 1, 2, 1, 1], 1)
+        )
+
+    def shares_layer(self, colours: Tensor) -> Tensor:
+        return (self.layers * colours[:, LAYER]).sum(1, keepdim=True)
+
+    def cues(self, colours: Tensor) -> Tensor:
+        target = _tone(self.target)
+        contrast = ((self.target_variance + 4e-4) / (self.source_variance + 4e-4)).log()
+        return torch.cat(
+            [
+                target - _tone(colours[:, MOMENTS]),
+                2 * (target - _tone(self.source)),
+                contrast,
+                0.5 * (self.target_variance + 4e-4).log() + 3,
+                2 * self.kinship - 1,
+                self.shares_layer(colours),
+                4 * (self.height - colours[:, HEIGHT]),
+            ],
+            1,
+        )
+
+
+class Arithmetic(nn.Module):
+    """The untrained rule: each patch takes the change from scene to look that its likes show.
 
     Taking the change, not the colours, leaves a scene alone when the look is its own.
     """
 
+    temperature = 0.09
+
     def __init__(self) -> None:
         super().__init__()
-        self.attention = Attention(0.09)
         # By layer. The look's clouds are not the scene's, so the sky's detail is subdued. A
         # plain reference must not wipe out that of the rest.
-        self.contrast = nn.Buffer(torch.tensor([[0.35, 0.0], [1.0, 0.4], [1.0, 0.72]]))
+        self.contrast = nn.Buffer(torch.tensor([[0.35, 0], [1, 0.4], [1, 0.72]]), persistent=False)
 
     def forward(
         self,
@@ -132,13 +128,103 @@ class Appearance(nn.Module):
         look_colours: Tensor,
         matched: Tensor,
     ) -> Tensor:
-        """A transform for each patch, [N, 6]."""
-        attention = self.attention(tokens, colours, look_tokens, look_colours)
-        layers, target, source = (attention @ torch.cat([look_colours[:, 1:], matched], 1)).split(
-            [3, 6, 6], 1
-        )
-        contrast, least = (colours[:, 1:4] @ self.contrast).split(1, 1)
-        full = transform_between(source, target, contrast, least)
+        likeness = _likeness(tokens, colours, look_tokens[1:], look_colours[1:])
+        pool = _Pool.of(likeness / self.temperature, look_colours[1:], matched[1:])
+        return nn.functional.pad(self.transform(pool, colours), (0, 1))
+
+    def transform(self, pool: _Pool, colours: Tensor) -> Tensor:
+        contrast, least = (colours[:, LAYER] @ self.contrast).split(1, 1)
+        full = transform_between(pool.source, pool.target, contrast, least)
         # From another layer a patch takes only exposure and tint.
-        lit = functional.pad(_ratio(source, target), (0, 3))
-        return lit + (layers * colours[:, 1:4]).sum(1, keepdim=True) * (full - lit)
+        lit = nn.functional.pad(ratio_of(pool.source, pool.target), (0, 3))
+        return lit + pool.shares_layer(colours) * (full - lit)
+
+
+class Appearance(nn.Module):
+    """The paper's injector, narrow, which corrects the arithmetic. Untrained, it changes nothing.
+
+    Patch tokens reach it only through their cosines, so it cannot learn places by heart.
+    """
+
+    def __init__(self, width: int = 32) -> None:
+        super().__init__()
+        self.arithmetic = Arithmetic()
+        self.content = nn.Sequential(
+            nn.Linear(4 * 16 + 14, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
+        self.reference = nn.Sequential(nn.Linear(17, width), nn.GELU(), nn.Linear(width, width))
+        self.summary = nn.Sequential(
+            nn.Dropout(0.5), nn.Linear(TOKEN, 4), nn.Tanh(), nn.Dropout(0.3), nn.Linear(4, width)
+        )
+        self.injector = Injector(InjectorConfig(width, width, heads=2, mlp_ratio=2))
+        self.head = nn.Linear(width, 16)
+        for parameter in (*self.head.parameters(), *self.summary[-1].parameters()):
+            nn.init.zeros_(parameter)
+
+    def forward(
+        self,
+        tokens: Tensor,
+        colours: Tensor,
+        look_tokens: Tensor,
+        look_colours: Tensor,
+        matched: Tensor,
+    ) -> Tensor:
+        """For each patch a gain and a bias in RGB, and how far it first fades to grey: [N, 7]."""
+        look, matched = look_colours[1:], matched[1:]
+        likeness = _likeness(tokens, colours, look_tokens[1:], look)
+        level = likeness / 0.2 - ((colours[:, HEIGHT] - look[:, HEIGHT].T) / 0.08) ** 2
+        logits = (
+            likeness / self.arithmetic.temperature,
+            likeness / 0.03,
+            likeness / 0.22,
+            level.max(likeness / 0.2 - 5),
+        )
+        pools = [_Pool.of(each, look, matched) for each in logits]
+
+        own = [
+            colours[:, :4],
+            _tone(colours[:, MOMENTS]),
+            2 * colours[:, STANDING] - 1,
+            3 * likeness.amax(1, keepdim=True).relu() - 2,
+        ]
+        content = self.content(torch.cat([*own, *(pool.cues(colours) for pool in pools)], 1))
+        tone = _tone(look[:, MOMENTS])
+        theirs = [
+            look[:, :4],
+            tone,
+            2 * (tone - _tone(matched[:, :6])),
+            2 * matched[:, 7:] - 1,
+            3 * look[:, HEIGHT] - 1.5,
+        ]
+        patches = self.reference(torch.cat(theirs, 1))
+        # The class token is nearly blind to colour, so the mean patch goes with it.
+        summary = self.summary(0.3 * look_tokens[:1]) + patches.mean(0, keepdim=True)
+        state = self.injector(
+            content[None], torch.cat([summary, patches])[None], likeness[None] / 0.15
+        )[0]
+        return self._corrected(0.3 * self.head(state), pools, colours)
+
+    def _corrected(self, outputs: Tensor, pools: list[_Pool], colours: Tensor) -> Tensor:
+        """The new mean is a mix of colours that the two photos offer, so it follows any light."""
+        mix, exposure, warmth, contrast, restraint, fading, tinting = outputs.split(
+            [9, 1, 2, 1, 1, 1, 1], 1
+        )
+        gain, bias = self.arithmetic.transform(pools[0], colours).split(3, 1)
+        own = colours[:, MEAN]
+        mean = gain * own + bias
+        offers = [own, *(pool.target[:, :3] for pool in pools)]
+        offers += [
+            ((own + 0.05) * ratio_of(pool.source, pool.target) - 0.05).clamp(0.0, 1.2)
+            for pool in pools
+        ]
+        tint = torch.cat([warmth[:, :1], -warmth.sum(1, keepdim=True), warmth[:, 1:]], 1)
+        mean = mean + (mix[..., None] * (torch.stack(offers, 1) - mean[:, None])).sum(1)
+        mean = mean * (1 + 0.3 * exposure + 0.05 * tint)
+        levels = gain.log()
+        levels = (
+            levels * (1 - restraint)
+            + tinting * (levels - levels.mean(1, keepdim=True))
+            + 2 * contrast
+        )
+        scaling = torch.cat([levels.clamp(-5.0, 1.6).exp(), 0 * mean, (2 * fading).tanh()], 1)
+        return torch.cat([scaling[:, :3], mean - transformed(scaling, own), scaling[:, 6:]], 1)

@@ -4,14 +4,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wildsplat_export.compact.appearance import LAYERS
+from wildsplat_export.compact.appearance import TOKEN
+from wildsplat_export.compact.finish import CUES, FEEDBACK
 from wildsplat_export.compact.guess import CELL_WIDTH, HYPOTHESES, TESTIMONY_WIDTH
+from wildsplat_export.compact.moments import LAYERS
 from wildsplat_export.compact.segment import CLASSES
 from wildsplat_export.compact.stereo import BATCH
 from wildsplat_export.dinov2 import PATCH
 
 Inputs = dict[str, Tensor]
-TOKEN = 384
 
 
 def _size(variant: int, unit: int) -> tuple[int, int]:
@@ -71,7 +72,7 @@ def completion(variant: int) -> Inputs:
         "ground": torch.rand(size).round(),
         "floor": 1.5 * torch.rand(size).round(),
         "tokens": 1 + torch.randn(*_size(variant, 1), TOKEN),
-        } | _anchors(variant)
+    } | _anchors(variant)
 
 
 def _anchors(variant: int) -> Inputs:
@@ -119,6 +120,18 @@ def merge(variant: int) -> Inputs:
     }
 
 
+def finish(variant: int) -> Inputs:
+    count = 20 + variant
+    return {
+        "cues": torch.randint(110, 170, (count, CUES), dtype=torch.uint8),
+        "feedback": torch.rand(count, FEEDBACK)
+        * torch.tensor([2, 1, 0.1, 0.1, 0.01, 0.01, 0.01, 3]),
+        "scales": torch.rand(count, 3),
+        "opacities": 0.3 + 0.6 * torch.rand(count),
+        "sh": 0.5 * torch.randn(count, 3),
+    }
+
+
 def describe(variant: int) -> Inputs:
     size = _size(variant, PATCH)
     return {"image": torch.rand(3, *size), "layers": _membership(LAYERS, size)}
@@ -126,7 +139,9 @@ def describe(variant: int) -> Inputs:
 
 def _patch_colours(count: int) -> Tensor:
     layer, mean = functional.one_hot(torch.arange(count) % LAYERS), torch.rand(count, 3)
-    return torch.cat([0.1 + torch.rand(count, 1), layer, mean, mean * mean + 0.01], 1)
+    return torch.cat(
+        [0.1 + torch.rand(count, 1), layer, mean, mean * mean + 0.01, torch.rand(count, 4)], 1
+    )
 
 
 def match(variant: int) -> Inputs:
@@ -140,4 +155,4 @@ def match(variant: int) -> Inputs:
 
 
 def appearance(variant: int) -> Inputs:
-    return match(variant) | {"matched": _patch_colours(4 + variant)[:, 4:].contiguous()}
+    return match(variant) | {"matched": _patch_colours(4 + variant)[:, 4:13].contiguous()}

@@ -6,12 +6,17 @@ from functools import partial
 from torch import Tensor, nn
 
 from wildsplat_export.compact import examples
-from wildsplat_export.compact.appearance import Appearance, Describe, Harmonise, Match
+from wildsplat_export.compact.appearance import Appearance, Match
 from wildsplat_export.compact.completion import Completion
 from wildsplat_export.compact.filters import Fill
+from wildsplat_export.compact.finish import Finish
+from wildsplat_export.compact.guess import Guess
+from wildsplat_export.compact.harmonise import Harmonise
+from wildsplat_export.compact.moments import Describe
 from wildsplat_export.compact.segment import CELL, Segment
 from wildsplat_export.compact.stereo import ContrastFeatures, Cost, Peak, Regulariser
 from wildsplat_export.compact.surfels import Lift, Merge, Splat
+from wildsplat_export.compact.trained import trained
 from wildsplat_export.dinov2 import PATCH
 from wildsplat_export.encoder import ENCODER
 from wildsplat_export.graph_spec import Axis, GraphSpec
@@ -19,7 +24,7 @@ from wildsplat_export.graph_spec import Axis, GraphSpec
 SURFELS = Axis("surfels", max=1 << 26)
 ANCHORS = Axis("anchors", max=4096)
 PATCHES = Axis("patches", max=1 << 15)
-LOOK_PATCHES = Axis("look_patches", max=1 << 15)
+LOOK_PATCHES = Axis("look_patches", min=2, max=1 << 15)
 PATCH_AXES = {name: {0: PATCHES} for name in ("tokens", "colours")} | {
     name: {0: LOOK_PATCHES} for name in ("look_tokens", "look_colours")
 }
@@ -84,6 +89,14 @@ GRAPHS: list[GraphSpec] = [
     _peak("geometry", hypotheses=96, levels=3, strength=1.8, pull=0.0),
     _peak("refinement", hypotheses=16, levels=2, strength=1.5, pull=0.1),
     _graph(
+        "guess",
+        partial(trained, Guess),
+        examples.guess,
+        ("inverse_depth", "certainty"),
+        **dict.fromkeys(("tokens", "cells", "testimony"), {0: Axis("cells", max=4096)}),
+        **dict.fromkeys(("anchors", "anchor_tokens"), {0: ANCHORS}),
+    ),
+    _graph(
         "completion",
         Completion,
         examples.completion,
@@ -91,7 +104,9 @@ GRAPHS: list[GraphSpec] = [
         anchors={0: ANCHORS},
         anchor_tokens={0: ANCHORS},
         tokens=_image(0, "token_"),
-        **dict.fromkeys(("inverse_depth", "weight", "guess", "ground", "floor"), _image(0, least=6)),
+        **dict.fromkeys(
+            ("inverse_depth", "weight", "guess", "ground", "floor"), _image(0, least=6)
+        ),
     ),
     _graph(
         "fill",
@@ -128,6 +143,13 @@ GRAPHS: list[GraphSpec] = [
         surfels={1: SURFELS},
     ),
     _graph(
+        "finish",
+        partial(trained, Finish),
+        examples.finish,
+        ("new_scales", "new_opacities", "new_sh"),
+        **dict.fromkeys(("cues", "feedback", "scales", "opacities", "sh"), {0: SURFELS}),
+    ),
+    _graph(
         "describe",
         Describe,
         examples.describe,
@@ -137,7 +159,7 @@ GRAPHS: list[GraphSpec] = [
     _graph("match", Match, examples.match, ("matched",), **PATCH_AXES),
     _graph(
         "appearance",
-        Appearance,
+        partial(trained, Appearance),
         examples.appearance,
         ("transforms",),
         matched={0: LOOK_PATCHES},

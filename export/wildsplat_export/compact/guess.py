@@ -61,7 +61,10 @@ def cues_of(
         say = influence(u, v, likeness, anchors, *kernel)
         density = say @ homes
         mass = density.sum(1, keepdim=True).clamp(min=1e-20)
-        voxels += [2 * (density / mass).clamp(min=1e-12).sqrt(), 0.15 * _log(density).clamp(min=-20) + 1.5]
+        voxels += [
+            2 * (density / mass).clamp(min=1e-12).sqrt(),
+            0.15 * _log(density).clamp(min=-20) + 1.5,
+        ]
         masses.append(0.2 * mass[:, 0].log() + 1)
         if index < 3:
             offset = ranks - rank_among(levels, _log(plane_depths(u, v, say, anchors)))[:, None]
@@ -101,8 +104,8 @@ class Round(nn.Module):
 
 
 class Guess(nn.Module):
-    tolerance = 0.1  # in log depth: the error that costs half as much as the worst
-    too_near = 1.3  # such an error costs more, since the surface then hides others
+    tolerance = 0.1  # in log depth; beyond it, the cost of an error grows ever more slowly
+    too_near = 1.5  # such an error costs more, since the surface then hides others
 
     def __init__(self, width: int = 24, rounds: int = 3) -> None:
         super().__init__()
@@ -139,7 +142,7 @@ class Guess(nn.Module):
 
     def costs(self, errors: Tensor) -> Tensor:
         """Of errors in log inverse depth."""
-        cost = errors.abs() / (errors.abs() + self.tolerance)
+        cost = (errors.abs() / self.tolerance).log1p()
         return cost * (1 + (self.too_near - 1) * (errors > 0))
 
     def decide(self, belief: Tensor, hypotheses: Tensor) -> tuple[Tensor, Tensor]:
@@ -148,4 +151,4 @@ class Guess(nn.Module):
         expected = belief @ self.costs(levels - levels[:, None])
         near = (2 - (ranks - expected.argmin(1, keepdim=True)).abs()).clamp(0, 1)
         weights = functional.normalize(near * (belief + 1e-6), p=1, dim=1)
-        return (weights @ levels).exp(), (1 - expected.amin(1)).relu()
+        return (weights @ levels).exp(), (-expected.amin(1)).exp()

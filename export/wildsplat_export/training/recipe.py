@@ -14,6 +14,9 @@ from wildsplat_sdk.errors import WildSplatError
 # By name, as "module:class", so that a run imports only its own.
 RECIPES: dict[str, str] = {
     "wildsplat": "wildsplat_export.paper.recipe:PaperRecipe",
+    "compact-guess": "wildsplat_export.compact.training.guess_recipe:GuessRecipe",
+    "compact-finish": "wildsplat_export.compact.training.finish_recipe:FinishRecipe",
+    "compact-appearance": "wildsplat_export.compact.training.appearance_recipe:AppearanceRecipe",
 }
 
 

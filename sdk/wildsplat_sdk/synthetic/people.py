@@ -18,7 +18,9 @@ _DYES = [(0.55, 0.03, 0.03), (0.03, 0.1, 0.45), (0.75, 0.5, 0.04), (0.03, 0.25, 
          (0.75, 0.75, 0.75), (0.02, 0.02, 0.03), (0.7, 0.17, 0.03), (0.05, 0.35, 0.45)]  # fmt: skip
 
 
-def passers_by(rng: np.random.Generator, camera: Camera, count: int, free: float, level: float) -> list[Mesh]:
+def passers_by(
+    rng: np.random.Generator, camera: Camera, count: int, free: float, level: float
+) -> list[Mesh]:
     """Figures in view of `camera`, on ground of height `level`, less than `free` metres away."""
     cloth = materials.mottled(rng, (0.9, 0.9, 0.9), 1.2, 64)
     focal, middle = camera.intrinsics[0, 0], camera.intrinsics[:2, 2]

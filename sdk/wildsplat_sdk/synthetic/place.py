@@ -94,7 +94,9 @@ class Place:
         if occluders:
             rng = np.random.default_rng([self.seed, seed, 2])
             free = 0.9 * float(np.linalg.norm(camera.position - camera.position.clip(*self.bounds)))
-            people = Mesh.join(passers_by(rng, camera, occluders, free, self._ground_height(camera)))
+            people = Mesh.join(
+                passers_by(rng, camera, occluders, free, self._ground_height(camera))
+            )
             view.draw(people)
             mesh = Mesh.join([mesh, people])
         shadows = ShadowMap(self._standing, lighting.towards_sun, lighting.shadow_softness)

@@ -41,7 +41,9 @@ class Visibility:
         whole = ahead.all(1, keepdims=True)
         low = np.where(whole, np.floor(pixels.min(1)), 0).clip(0, size).astype(int)
         high = np.where(whole, np.ceil(pixels.max(1)), size).clip(0, size).astype(int)
-        outside = ((corners[..., :2] < 0).all(1) | (corners[..., :2] > size * corners[..., 2:]).all(1)).any(1)
+        outside = (
+            (corners[..., :2] < 0).all(1) | (corners[..., :2] > size * corners[..., 2:]).all(1)
+        ).any(1)
         for face in np.flatnonzero(planes.any(1) & ahead.any(1) & ~outside & (high > low).all(1)):
             columns, rows = (slice(*span) for span in zip(low[face], high[face], strict=True))
             x, y = xs[columns], ys[rows, None]

@@ -35,7 +35,9 @@ class _Terrain:
     def height(self, x: float, z: float) -> float:
         return float(np.interp(max(abs(x), abs(z)), *np.transpose(self.profile)))
 
-    def meshes(self, rng: np.random.Generator, wall: Texture, grain: np.ndarray | None) -> list[Mesh]:
+    def meshes(
+        self, rng: np.random.Generator, wall: Texture, grain: np.ndarray | None
+    ) -> list[Mesh]:
         grey = rng.uniform(0.12, 0.4)
         paving = materials.paving(rng, (grey * 1.05, grey, grey * rng.uniform(0.8, 1)), grain)
         green = (rng.uniform(0.06, 0.17), rng.uniform(0.12, 0.22), 0.035)
@@ -153,12 +155,17 @@ class Town(Place):
     def _trees(self, rng: np.random.Generator) -> list[Mesh]:
         leaves = materials.mottled(rng, (0.04, 0.075, 0.02), 4.5)
         parts = []
-        for x, z, base in [(0, 90, 0), *self._sites(rng, rng.integers(0, 60), 4, rng.uniform(0.4, 1.1))]:
+        for x, z, base in [
+            (0, 90, 0),
+            *self._sites(rng, rng.integers(0, 60), 4, rng.uniform(0.4, 1.1)),
+        ]:
             height, tint = rng.uniform(5, 17), np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.12, 3))
             parts.append(loft(x, z, [(base - 9, 0.3, 0.3), (base + height / 2, 0.2, 0.2)], leaves))
             for dx, dz, lift in rng.uniform((-0.2, -0.2, 0.1), (0.2, 0.2, 0.55), (4, 3)) * height:
                 rings = _CROWN[:, [0, 1, 1]] * height * (0.45, 0.24, 0.24) + (base + lift, 0, 0)
-                parts.append(loft(x + dx, z + dz, rings, leaves, sides=6, tint=tint, texel_scale=0.5))
+                parts.append(
+                    loft(x + dx, z + dz, rings, leaves, sides=6, tint=tint, texel_scale=0.5)
+                )
         return parts
 
     def _neighbours(self, rng: np.random.Generator, grain: np.ndarray | None) -> list[Mesh]:
@@ -187,4 +194,6 @@ class Town(Place):
 def generate_town(seed: int = 0, *, textures: PathLike | None = None) -> Town:
     """The same seed gives the same town. `textures` is a folder of images for walls and paving."""
     picker = np.random.default_rng(seed)
-    return Town(seed, [] if textures is None else [random_image(picker, textures) for _ in range(3)])
+    return Town(
+        seed, [] if textures is None else [random_image(picker, textures) for _ in range(3)]
+    )

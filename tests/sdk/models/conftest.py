@@ -28,7 +28,7 @@ class Folder:
             },
             "outputs": ["y", "int64", "int32", "uint8"],
         }
-        self.manifest = {"format_version": 1, "name": "tiny", "licence": "CC0-1.0"}
+        self.manifest = {"format_version": 2, "name": "tiny", "licence": "CC0-1.0"}
         self.save()
 
     @staticmethod

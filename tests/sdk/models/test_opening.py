@@ -99,7 +99,7 @@ def test_names_a_damaged_or_missing_file(folder, name):
         open_model(folder.path)
 
 
-@pytest.mark.parametrize("text", ["", "{", "[]", '{"format_version": 1}'])
+@pytest.mark.parametrize("text", ["", "{", "[]", '{"format_version": 2}'])
 def test_refuses_a_damaged_manifest(folder, text):
     (folder.path / "manifest.json").write_text(text)
     with pytest.raises(WildSplatError, match="damaged manifest"):
@@ -107,8 +107,8 @@ def test_refuses_a_damaged_manifest(folder, text):
 
 
 def test_refuses_a_newer_format(folder):
-    folder.manifest["format_version"] = 2
-    with pytest.raises(WildSplatError, match=r"version is 2, .* reads version 1\. Upgrade"):
+    folder.manifest["format_version"] = 3
+    with pytest.raises(WildSplatError, match=r"version is 3, .* reads version 2\. Upgrade"):
         open_model(folder.save())
 
 

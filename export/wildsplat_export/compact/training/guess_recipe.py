@@ -1,4 +1,4 @@
-"""Trains `guess` on generated towns, against their true depth."""
+"""Trains `guess` on generated towns and rooms, against their true depth."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,8 +11,14 @@ from torch import Tensor
 
 from wildsplat_export.compact.anchors import cosines, influence, plane_depths
 from wildsplat_export.compact.guess import HYPOTHESES, Cues, Guess, cues_of, rank_among
-from wildsplat_export.compact.training.photo_sets import Sources, town_set
-from wildsplat_export.compact.training.recording import Arrays, Example, Recorder, collected, tensors
+from wildsplat_export.compact.training.photo_sets import FIRST_ROOM, Sources, generated_set
+from wildsplat_export.compact.training.recording import (
+    Arrays,
+    Example,
+    Recorder,
+    collected,
+    tensors,
+)
 from wildsplat_export.training.recipe import ParameterGroup, Recipe, Validation
 
 _KNOWN_WEIGHT = 0.05  # of a pixel that stereo has placed, against one that needs the guess
@@ -22,40 +28,55 @@ _KNOWN_WEIGHT = 0.05  # of a pixel that stereo has placed, against one that need
 class Settings:
     cache: Path
     towns: int
-    validation_towns: int
+    rooms: int
     rate: float
+    held_out_every: int = 8
     sources: Sources = field(default_factory=Sources)
     model: str = "compact"
 
 
-class _Enough(Exception):  # noqa: N818
+class _Enough(Exception):
     """Stops a reconstruction once it has given all that is needed."""
 
 
 def _examples(seed: int, settings: Settings) -> list[Example]:
-    """One for each view of a town."""
-    context = town_set(seed, settings.sources, size=448, targets=0).context
+    """One for each view of a place."""
+    context = generated_set(seed, settings.sources, size=448, targets=0).context
 
     def undecided(inputs: Arrays) -> Arrays:
-        return {name: np.zeros(len(inputs["cells"]), np.float32) for name in ("inverse_depth", "certainty")}
+        return {
+            name: np.zeros(len(inputs["cells"]), np.float32)
+            for name in ("inverse_depth", "certainty")
+        }
 
     def stop_after_each_view(inputs: Arrays) -> Arrays:
-        completions.append(inputs | {name: inputs[name].copy() for name in ("inverse_depth", "weight")})
+        completions.append(
+            inputs | {name: inputs[name].copy() for name in ("inverse_depth", "weight")}
+        )
         if len(completions) == len(recorder.calls["guess"]):
             raise _Enough
-        return {"dense": inputs["guess"], "slopes": inputs["guess"]}
+        return {"dense": inputs["guess"].copy(), "slopes": inputs["guess"].copy()}
 
     completions: list[Arrays] = []
-    recorder = Recorder(settings.model, ["encoder"], {"guess": undecided, "completion": stop_after_each_view})
+    recorder = Recorder(
+        settings.model, ["encoder"], {"guess": undecided, "completion": stop_after_each_view}
+    )
     with suppress(_Enough):
         recorder.reconstructor.reconstruct(
-            [picture.rgb for picture in context], cameras=[p.camera for p in context], quality="fast"
+            [picture.rgb for picture in context],
+            cameras=[p.camera for p in context],
+            quality="fast",
         )
-    truths = {call["tokens"].tobytes(): p.depth for call, p in zip(recorder.calls["encoder"], context, strict=False)}
+    truths = {
+        call["tokens"].tobytes(): p.depth
+        for call, p in zip(recorder.calls["encoder"], context, strict=False)
+    }
     views = []
     for guess, known in zip(recorder.calls["guess"], completions, strict=False):
         if (depth := truths.get(known["tokens"].tobytes())) is not None:
-            truth = cv2.resize(1 / depth, known["weight"].shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+            truth = cv2.resize(
+                1 / depth, known["weight"].shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
+            )
             views.append((guess, known, truth))
     if not views:
         return []
@@ -82,7 +103,9 @@ def _labelled(guess: Arrays, known: Arrays, truth: np.ndarray) -> Example:
     histogram = torch.zeros(rows * columns, HYPOTHESES)
     histogram.index_add_(0, token_at((x + 0.5) / width, (y + 0.5) / height), shares)
     u, v = cues.places.T
-    say = influence(u, v, cosines(given["tokens"], given["anchor_tokens"]), given["anchors"], 0.08, 0.06)
+    say = influence(
+        u, v, cosines(given["tokens"], given["anchor_tokens"]), given["anchors"], 0.08, 0.06
+    )
     # The ground plane places most ground, whatever is guessed.
     matters = (1 - 0.75 * given["cells"][:, 4:5]) * rows * columns / truth.size
     return {name: cue.half() for name, cue in cues._asdict().items()} | {
@@ -99,10 +122,11 @@ class GuessRecipe(Recipe):
     def __init__(self, settings: Settings, device: torch.device) -> None:
         super().__init__(settings, device)
         self.module = Guess()
-        seeds = range(settings.validation_towns + settings.towns)
-        towns = collected(settings.cache, seeds, lambda seed: _examples(seed, settings))
-        self.held_out = [view for town in towns[: settings.validation_towns] for view in town]
-        self.views = [view for town in towns[settings.validation_towns :] for view in town]
+        seeds = [*range(settings.towns), *range(FIRST_ROOM, FIRST_ROOM + settings.rooms)]
+        places = collected(settings.cache, seeds, lambda seed: _examples(seed, settings))
+        self.held_out = [view for place in places[:: settings.held_out_every] for view in place]
+        del places[:: settings.held_out_every]
+        self.views = [view for place in places for view in place]
 
     def parameter_groups(self) -> list[ParameterGroup]:
         return [ParameterGroup(list(self.module.parameters()), self.settings.rate)]
@@ -111,7 +135,10 @@ class GuessRecipe(Recipe):
         return [self.views[index] for index in random.integers(len(self.views), size=2)]
 
     def losses(self, batch: list[Example]) -> dict[str, Tensor]:
-        surprise = [-(view["truth"].to(self.device) * self._logits(view).log_softmax(1)).sum() for view in batch]
+        surprise = [
+            -(view["truth"].to(self.device) * self._logits(view).log_softmax(1)).sum()
+            for view in batch
+        ]
         return {"depth": torch.stack(surprise).mean() / 100}
 
     def validate(self) -> Validation:
@@ -125,7 +152,11 @@ class GuessRecipe(Recipe):
                 for depth in (found, view["planes"])
             ]
             totals += torch.stack([*costs, truth.sum()])
-        return Validation(dict(zip(("cost", "cost_of_planes"), (totals[:2] / totals[2]).tolist(), strict=True)))
+        return Validation(
+            dict(zip(("cost", "cost_of_planes"), (totals[:2] / totals[2]).tolist(), strict=True))
+        )
 
     def _logits(self, view: Example) -> Tensor:
-        return self.module.logits(Cues(*(view[name].to(self.device).float() for name in Cues._fields))).float()
+        return self.module.logits(
+            Cues(*(view[name].to(self.device).float() for name in Cues._fields))
+        ).float()

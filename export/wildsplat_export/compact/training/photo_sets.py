@@ -1,7 +1,7 @@
 """Photos to reconstruct from, with others of the same place to judge the result by."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -9,13 +9,21 @@ import cv2
 import numpy as np
 from PIL import Image
 
-
 from wildsplat_sdk import Camera, WildSplatError
 from wildsplat_sdk.photos import load_photo
 from wildsplat_sdk.solver import solve_cameras
-from wildsplat_sdk.synthetic import Lighting, Shot, generate_town, random_lighting
+from wildsplat_sdk.synthetic import (
+    LIGHTINGS,
+    Lighting,
+    Place,
+    Shot,
+    generate_room,
+    generate_town,
+    random_lighting,
+)
 
 TARGET_SIDE = 448
+FIRST_ROOM = 100_000  # seeds from here on give rooms, and those below it towns
 
 
 @dataclass(frozen=True)
@@ -39,25 +47,34 @@ class PhotoSet:
     targets: list[Picture]
 
 
-def town_set(seed: int, sources: Sources, *, size: int, targets: int) -> PhotoSet:
-    """Mostly tourists' photos. A quarter of the sets are one walk in constant light."""
+def generated_set(seed: int, sources: Sources, *, size: int, targets: int) -> PhotoSet:
+    """Tourists' photos of a town. For rooms and a quarter of towns, one walk in constant light."""
     random = np.random.default_rng([seed, 7])
-    town = generate_town(seed, textures=sources.textures if random.random() < 0.5 else None)
+    textures = sources.textures if random.random() < 0.5 else None
     count = int(random.integers(3, 9))
     walking = random.random() < 0.25
-    cameras = (town.walk if walking else town.cameras)(count + targets, size=size)
     first, pictures = _light(random, sources), []
+    place: Place
+    if seed >= FIRST_ROOM:
+        place, walking = generate_room(seed, textures=textures), True
+        cameras = place.cameras(count + targets, size=size)
+        first = replace(LIGHTINGS["overcast"], exposure=random.uniform(0.7, 1.4))
+    else:
+        place = town = generate_town(seed, textures=textures)
+        cameras = (town.walk if walking else town.cameras)(count + targets, size=size)
     for order, index in enumerate(random.permutation(len(cameras))):
         camera = cameras[index]
         if order >= count:
             scale = TARGET_SIDE / size
             camera = camera.resized(round(camera.width * scale), round(camera.height * scale))
         if walking:
-            shot = town.photograph(camera, first)
+            shot = place.photograph(camera, first)
         else:
             people = int(random.integers(0, 4)) if order < count else 0
-            shot = town.photograph(camera, _light(random, sources), occluders=people, seed=order)
-        pictures.append(_through_a_lens(shot, np.random.default_rng([seed, 0 if walking else order])))
+            shot = place.photograph(camera, _light(random, sources), occluders=people, seed=order)
+        pictures.append(
+            _through_a_lens(shot, np.random.default_rng([seed, 0 if walking else order]))
+        )
     return PhotoSet(pictures[:count], pictures[count:])
 
 
@@ -81,7 +98,9 @@ def _through_a_lens(shot: Shot, random: np.random.Generator) -> Picture:
     image = (grey + random.uniform(0.45, 1.1) * (image - grey)).clip(0, 1)
     image = image ** np.exp(random.normal(0.2, 0.2)) * random.uniform(0.85, 1.25)
     image += random.uniform(-0.3, 0.6) * (image - cv2.GaussianBlur(image, (0, 0), 1))
-    image += random.uniform(0, 0.01) * np.random.default_rng(shot.rgb[0]).standard_normal(image.shape, np.float32)
+    image += random.uniform(0, 0.01) * np.random.default_rng(shot.rgb[0]).standard_normal(
+        image.shape, np.float32
+    )
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(75, 96))]
     encoded = cv2.imencode(".jpg", (image.clip(0, 1) * 255).round().astype(np.uint8), quality)[1]
     intrinsics = shot.camera.intrinsics.copy()
@@ -120,7 +139,12 @@ def _scene(folder: Path) -> list[Picture]:
     return [
         Picture(
             load_photo(folder / "images" / view["image"]).pixels,
-            Camera(intrinsics=view["K"], world_to_camera=view["world_to_camera"], width=view["width"], height=view["height"]),
+            Camera(
+                intrinsics=view["K"],
+                world_to_camera=view["world_to_camera"],
+                width=view["width"],
+                height=view["height"],
+            ),
         )
         for view in listing["views"]
     ]

@@ -53,7 +53,9 @@ class Recorder:
         self.reconstructor = Reconstructor(tapped_model, threads=1)
 
 
-def collected(folder: Path, seeds: Iterable[int], make: Callable[[int], list[Example]]) -> list[list[Example]]:
+def collected(
+    folder: Path, seeds: Iterable[int], make: Callable[[int], list[Example]]
+) -> list[list[Example]]:
     """The examples of each seed, made once and kept in `folder`. A refused set gives none."""
     folder.mkdir(parents=True, exist_ok=True)
     groups = []
@@ -64,7 +66,9 @@ def collected(folder: Path, seeds: Iterable[int], make: Callable[[int], list[Exa
                 made = make(seed)
             except WildSplatError:
                 made = []
-            flat = {f"{i}/{name}": t for i, example in enumerate(made) for name, t in example.items()}
+            flat = {
+                f"{i}/{name}": t for i, example in enumerate(made) for name, t in example.items()
+            }
             write_tensors(path, flat, {})
         examples: dict[int, Example] = defaultdict(dict)
         for key, tensor in read_tensors(path)[0].items():

@@ -1,0 +1,136 @@
+"""Unfinished scenes with held-out photos, which `finish` and `appearance` both learn from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from wildsplat_export.compact.appearance import Arithmetic
+from wildsplat_export.compact.finish import SH_C0
+from wildsplat_export.compact.training.photo_sets import (
+    FIRST_ROOM,
+    Picture,
+    Sources,
+    generated_set,
+    real_set,
+)
+from wildsplat_export.compact.training.recording import (
+    Arrays,
+    Example,
+    Recorder,
+    collected,
+    tensors,
+)
+from wildsplat_sdk import Camera, Reconstructor, Scene
+from wildsplat_sdk.refine import polish_camera
+
+_FIRST_TOWN = 10_000  # clear of those that `guess` learnt from
+FINISH_INPUTS = ("cues", "feedback", "scales", "opacities", "sh")
+
+
+@dataclass(frozen=True)
+class Collection:
+    cache: Path
+    real: int  # how many sets of photos to draw from the scenes and albums
+    towns: int
+    rooms: int
+    sources: Sources = field(default_factory=Sources)
+    model: str = "compact"
+    size: int = 640  # of generated photos
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    scene: Example
+    targets: list[Example]
+    real: bool
+
+
+def reconstructions(collection: Collection, part: slice = slice(None)) -> list[Reconstruction]:
+    seeds = [*range(collection.real), *range(_FIRST_TOWN, _FIRST_TOWN + collection.towns)]
+    seeds += [FIRST_ROOM + _FIRST_TOWN + index for index in range(collection.rooms)]
+    groups = collected(collection.cache, seeds[part], lambda seed: _examples(seed, collection))
+    return [
+        Reconstruction(scene, targets, bool(scene["real"])) for scene, *targets in groups if targets
+    ]
+
+
+def camera_of(target: Example) -> Camera:
+    height, width = target["photo"].shape[:2]
+    return Camera(
+        intrinsics=target["intrinsics"].numpy(),
+        world_to_camera=target["world_to_camera"].numpy(),
+        width=width,
+        height=height,
+    )
+
+
+def _examples(seed: int, collection: Collection) -> list[Example]:
+    """The scene, then each target."""
+    real = seed < _FIRST_TOWN
+    sources = collection.sources
+    photos = (
+        real_set(seed, sources, targets=5)
+        if real
+        else generated_set(seed, sources, size=collection.size, targets=4)
+    )
+    stand_ins = {"finish": _unchanged, "appearance": _arithmetic}
+    recorder = Recorder(collection.model, [], stand_ins)
+    scene = recorder.reconstructor.reconstruct(
+        [p.rgb for p in photos.context], cameras=[p.camera for p in photos.context]
+    )
+    assert scene._memory
+    own = {
+        name: np.concatenate([call[name] for call in recorder.calls["finish"]])
+        for name in ("cues", "feedback")
+    }
+    content = {
+        name: scene._memory.content[name]
+        for name in ("tokens", "colours", "cells", "sheets", "sources")
+    }
+    arrays = vars(scene.gaussians) | own | content | {"real": np.array(real)}
+    arrays |= {"sh": arrays["sh"][:, 0]}
+    example = tensors({name: np.array(array) for name, array in arrays.items()})
+    example |= {name: example[name].half() for name in ("tokens", "sh", "quats")}
+    return [
+        example,
+        *(
+            _target(recorder.reconstructor, scene, p, side)
+            for side, p in enumerate(photos.targets, seed)
+        ),
+    ]
+
+
+def _target(reconstructor: Reconstructor, scene: Scene, picture: Picture, side: int) -> Example:
+    """One half is the reference, and `styled` has the scene's colours in its light."""
+    half = picture.rgb.shape[1] // 2
+    look = reconstructor.look(
+        np.ascontiguousarray(picture.rgb[:, half:] if side % 2 else picture.rgb[:, :half])
+    )
+    styled = reconstructor.restyle(scene, look).gaussians
+    camera = picture.camera
+    if picture.depth is None:  # as `locate` would, since real cameras are a pixel or so out
+        camera = polish_camera(styled, picture.rgb, camera, focal=True, threads=1)
+    arrays = {
+        "photo": picture.rgb,
+        "intrinsics": camera.intrinsics,
+        "world_to_camera": camera.world_to_camera,
+        "reference_is_right": side % 2,
+        "look_tokens": look.parts[0].tokens.astype(np.float16),
+        "look_colours": look.parts[0].colours,
+        "styled": (255 * (0.5 + SH_C0 * styled.sh[:, 0]).clip(0, 1)).round().astype(np.uint8),
+    }
+    return tensors({name: np.array(array) for name, array in arrays.items()})
+
+
+def _unchanged(inputs: Arrays) -> Arrays:
+    return {f"new_{name}": inputs[name].copy() for name in ("scales", "opacities", "sh")}
+
+
+def _arithmetic(inputs: Arrays) -> Arrays:
+    return {
+        "transforms": Arithmetic()(
+            **{name: torch.tensor(array) for name, array in inputs.items()}
+        ).numpy()
+    }
