@@ -100,7 +100,7 @@ def test_copies_and_second_exposures_make_no_second_wall(posed, photos, clean, s
     assert all(view.used for view in scene.views)
     ours, usual = (near_wall(s.gaussians, shots[0].camera, shots[0]) for s in (scene, clean))
     # Where two views tie, both keep some cells. Those lie on the same wall.
-    assert ours[0] < 1.3 * usual[0] and ours[1] < usual[1] + 0.03
+    assert ours[0] < 1.15 * usual[0] and ours[1] < usual[1] + 0.03
 
 
 def test_strays_are_left_out_and_barely_move_the_rest_while_dusk_is_kept(

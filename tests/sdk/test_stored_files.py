@@ -22,8 +22,6 @@ each_version = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: fol
 
 
 def test_there_is_a_sample_of_todays_version():
-    if not FOLDERS:
-        pytest.skip("no sample has been stored yet: run scripts/store_samples")
     assert STORED / str(FORMAT_VERSION) in FOLDERS, "Run scripts/store_samples."
 
 

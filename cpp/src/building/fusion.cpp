@@ -7,6 +7,7 @@ namespace {
 
 constexpr float kOutlierColour = 0.15f;
 constexpr float kDepthDoubt = 0.01f;  // the disagreement in depth that halves a witness's weight
+constexpr float kSamePixel = 0.002f;  // of a picture
 constexpr size_t kMostWitnesses = 6;
 // Renderers fatten every outline, so a vote that leans towards sky gives the truest skyline.
 constexpr float kMostSky = 0.15f, kSkyMajority = 0.45f;
@@ -94,9 +95,12 @@ class ViewFuser {
       const float gap = at(views_[j].inverse_depth.data()) / there.inverse_depth - 1;
       if (j != index_) {
         if (std::abs(gap) > kSameSurface || at.least(theirs.solid.data()) == 0) continue;
-        // Identical photos tie, and the first wins.
-        if (at.least(theirs.merit.data()) * (j < index_ ? 1.01f : 0.99f) > own_.merit[cell])
-          return false;
+        // Photos from one spot with one lens tie, and the first wins. Elsewhere both keep a seam.
+        const bool twin = std::abs(there.u - here.u) + std::abs(there.v - here.v) < kSamePixel &&
+                          project.shift.norm() * here.inverse_depth < kSamePixel;
+        const float merit = twin && j < index_ ? 1.5f * at.most(theirs.merit.data())
+                                               : at.least(theirs.merit.data());
+        if (merit * (twin && j > index_ ? 0.6f : 0.99f) > own_.merit[cell]) return false;
       }
       const float weight = std::pow(at(theirs.merit.data()), power) *
                            std::pow(at(theirs.trust.data()), 0.75f) /
@@ -136,16 +140,20 @@ class ViewFuser {
     Cues& cues = surfel.cues;
     cues.set(kIsSurface, 1);
     cues.set(kIsGround, view_.layer_at(u, v) == kGround);
-    cues.set(kConfidence, view_.confidence[cell]);
-    cues.set(kConfidenceNearby, std::sqrt(std::max(own_.confidence_nearby[cell], 0.f)));
-    cues.set(kCertainty, view_.certainty_at(u, v));
+    // `finish` learnt to doubt what stereo left unconfirmed. A network's depth needs no second
+    // view.
+    const float given = float(view_.certainty.empty());
+    cues.set(kConfidence, std::max(given, view_.confidence[cell]));
+    cues.set(kConfidenceNearby, std::sqrt(std::max(given, own_.confidence_nearby[cell])));
+    cues.set(kCertainty, std::max(0.8f * given, view_.certainty_at(u, v)));
     cues.set(kPresence, view_.presence[view_.size.index(u, v)]);
     cues.set(kWitnesses, 1 - 1 / float(witnesses_.size()));
     cues.set(kDispute, 4 * dispute);
     cues.set(kOwnShare, own / total);
     cues.set(kSkyNearness, 1 / (1 + own_.clearance[cell] / 6));
     cues.set(kSlant, 1 - 2 / (2 + slope * view_.focal() / view_.inverse_depth[cell]));
-    cues.set(kBalance, own_.balance[cell] / (1 + std::abs(own_.balance[cell])));
+    const float balance = own_.balance[cell] + given;
+    cues.set(kBalance, balance / (1 + std::abs(balance)));
     cues.set(kFeather, feather(u, v));
     return surfel;
   }

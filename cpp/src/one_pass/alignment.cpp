@@ -11,6 +11,8 @@ namespace {
 
 constexpr float kLeastBaseline = 5e-4f;  // of the scene's distance: a third of a pixel of parallax
 constexpr float kLeastDoubt = 0.002f;    // radians
+// Of the same distance. A network misplaces cameras by about this much, so less gives no scale.
+constexpr float kLeastSpan = 0.01f;
 constexpr int kRounds = 8;
 
 // The median ratio of the longer baselines.
@@ -29,9 +31,10 @@ float rough_scale(const std::vector<Pinhole>& found, const std::vector<Pinhole>&
         ratios.push_back(theirs / ours);
     }
   }
-  if (ratios.empty()) {
+  if (ratios.empty() || longest < kLeastSpan * distance) {
     throw Error(
-        "The photos were all taken from one point, so they hold no depth in the cameras' units. "
+        "The photos were all taken from about one point, so they hold no depth in the cameras' "
+        "units. "
         "Move between shots as well as turning, or leave the cameras out for an arbitrary scale.");
   }
   return median(ratios);

@@ -93,8 +93,8 @@ GRAPHS: list[GraphSpec] = [
         partial(trained, Guess),
         examples.guess,
         ("inverse_depth", "certainty"),
-        **dict.fromkeys(("tokens", "cells", "testimony"), {0: Axis("cells", max=4096)}),
-        **dict.fromkeys(("anchors", "anchor_tokens"), {0: ANCHORS}),
+        **{key: {0: Axis("cells", max=4096)} for key in ("tokens", "cells", "testimony")},
+        **{key: {0: ANCHORS} for key in ("anchors", "anchor_tokens")},
     ),
     _graph(
         "completion",
@@ -147,7 +147,7 @@ GRAPHS: list[GraphSpec] = [
         partial(trained, Finish),
         examples.finish,
         ("new_scales", "new_opacities", "new_sh"),
-        **dict.fromkeys(("cues", "feedback", "scales", "opacities", "sh"), {0: SURFELS}),
+        **{key: {0: SURFELS} for key in ("cues", "feedback", "scales", "opacities", "sh")},
     ),
     _graph(
         "describe",

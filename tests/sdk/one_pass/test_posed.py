@@ -55,6 +55,14 @@ def test_cameras_that_give_no_frame_are_refused(stand_in, moved, place, shots, l
     turning = [line[0], place.photograph(moved(line[0].camera, turn=(0, 8, 0)))]
     with pytest.raises(WildSplatError, match="one point, so they hold no depth"):
         posed(stand_in(turning), turning, [line[0].camera, moved(turning[1].camera, (0.004, 0, 0))])
+    # The network errs too, here by about half a percent of the depth.
+    turning = [line[0], place.photograph(moved(line[0].camera, (0.25, 0, 0), turn=(0, 8, 0)))]
+    with pytest.raises(WildSplatError, match="one point, so they hold no depth"):
+        posed(
+            stand_in(turning),
+            turning,
+            [line[0].camera, moved(line[0].camera, (0.004, 0, 0), turn=(0, 8, 0))],
+        )
 
 
 def test_a_camera_encoder_is_given_the_cameras_in_the_networks_terms(stand_in, shots):

@@ -98,11 +98,8 @@ def _sample(
 ) -> Sample:
     """Patches that cover much of the picture are drawn more often, and count for less each."""
     chance = 0.75 * pair.weights / pair.weights.sum().clamp(min=1e-9) + 0.25 / len(pair.weights)
-    rows = torch.from_numpy(
-        np.searchsorted(
-            chance.cumsum(0), (np.arange(count) + random.random()) / count * float(chance.sum())
-        )
-    ).clamp(max=len(chance) - 1)
+    marks = (torch.arange(count) + random.random()) / count * chance.sum()
+    rows = torch.searchsorted(chance.cumsum(0), marks).clamp(max=len(chance) - 1)
     kept = torch.from_numpy(
         np.append(0, 1 + random.permutation(len(pair.look_tokens) - 1)[:_LOOK_PATCHES])
     )
@@ -166,9 +163,7 @@ class AppearanceRecipe(Recipe):
         ]
         unseen = self.photos[::every]
         self.held_out["same"] = [flat_pair(photo, photo, aligned=True) for photo in unseen]
-        self.held_out["other"] = [
-            flat_pair(a, b, aligned=False) for a, b in pairwise(unseen)
-        ]
+        self.held_out["other"] = [flat_pair(a, b, aligned=False) for a, b in pairwise(unseen)]
         del self.stacks[::every], self.photos[::every]
 
     def parameter_groups(self) -> list[ParameterGroup]:
