@@ -6,7 +6,14 @@ import pytest
 from PIL import Image
 
 from wildsplat_sdk import WildSplatError
-from wildsplat_sdk.synthetic import LIGHTINGS, Label, generate_place, random_lighting
+from wildsplat_sdk.synthetic import (
+    LIGHTINGS,
+    Label,
+    generate_place,
+    generate_room,
+    generate_town,
+    random_lighting,
+)
 
 
 @pytest.fixture(scope="module")
@@ -122,3 +129,20 @@ def test_bad_requests_are_named(place, tmp_path):
         place.photograph(camera.resized(4000, 3000))
     with pytest.raises(WildSplatError, match="no photos"):
         generate_place(textures=tmp_path)
+
+
+@pytest.mark.parametrize("generate", [generate_town, generate_room])
+def test_two_views_of_a_town_or_a_room_agree_on_its_surfaces(generate):
+    place = generate(2)
+    first, second = (place.photograph(camera) for camera in place.cameras(6, size=160)[:2])
+    y, x = np.nonzero(np.isfinite(first.depth))
+    rays = np.linalg.inv(first.camera.intrinsics) @ [x + 0.5, y + 0.5, np.ones(len(x))]
+    relative = second.camera.world_to_camera @ first.camera.camera_to_world
+    u, v, z = second.camera.intrinsics @ (
+        relative[:3, :3] @ (rays * first.depth[y, x]) + relative[:3, 3:]
+    )
+    u, v = u / z, v / z
+    inside = (z > 0) & (u > 0) & (u < second.camera.width) & (v > 0) & (v < second.camera.height)
+    ratios = second.depth[v[inside].astype(int), u[inside].astype(int)] / z[inside]
+    assert inside.mean() > 0.1
+    assert np.mean(np.abs(ratios - 1) < 0.05) > 0.6

@@ -146,6 +146,8 @@ class Appearance(nn.Module):
     Patch tokens reach it only through their cosines, so it cannot learn places by heart.
     """
 
+    trust = 0.6  # the share of its correction that is used: it has seen few real places
+
     def __init__(self, width: int = 32) -> None:
         super().__init__()
         self.arithmetic = Arithmetic()
@@ -202,7 +204,8 @@ class Appearance(nn.Module):
         state = self.injector(
             content[None], torch.cat([summary, patches])[None], likeness[None] / 0.15
         )[0]
-        return self._corrected(0.3 * self.head(state), pools, colours)
+        outputs = 0.3 * self.head(state) * (1 if self.training else self.trust)
+        return self._corrected(outputs, pools, colours)
 
     def _corrected(self, outputs: Tensor, pools: list[_Pool], colours: Tensor) -> Tensor:
         """The new mean is a mix of colours that the two photos offer, so it follows any light."""

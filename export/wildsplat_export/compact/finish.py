@@ -14,7 +14,7 @@ _FACTS = 17  # the cues before the three changes of colour
 class Finish(nn.Module):
     """Changes nothing until it is trained."""
 
-    most_growth = 0.8  # of the logarithm of a size, either way
+    most_growth = 0.4  # of the logarithm of a size, either way; more turns every guess into fog
 
     def __init__(self, width: int = 32) -> None:
         super().__init__()

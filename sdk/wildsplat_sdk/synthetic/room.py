@@ -1,5 +1,7 @@
 """A furnished room, with the plain surfaces that stereo cannot match."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from wildsplat_sdk.camera import Camera
@@ -30,26 +32,21 @@ class Room(Place):
             materials.mottled(rng, (0.7, 0.7, 0.7), amount) for amount in (0.05, 0.8, 5)
         )
 
-        def box(x: float, z: float, size: np.ndarray, base: float, top: float, busy: float) -> Mesh:
+        def box(
+            at: Sequence[float], size: np.ndarray, base: float, top: float, busy: float
+        ) -> Mesh:
             finish = printed if rng.random() < busy else (plain, grained)[int(rng.random() < 0.4)]
             tint = rng.uniform(0.1, 1.1) * np.exp(rng.normal(0, rng.choice([0.1, 0.7]), 3)).clip(
                 max=1.2
             )
-            return _box(x, z, size, base, top, finish, tint)
+            return _box(at[0], at[1], size, base, top, finish, tint)
 
         shell, furniture = [], []
         for axis, side in ((0, -1), (0, 1), (1, -1), (1, 1)):
             order = slice(None, None, 1 - 2 * axis)
             depth, length = half[order]
-            shell.append(
-                box(
-                    *(side * (depth + 0.1), 0.0)[order],
-                    np.array([0.1, length + 0.2])[order],
-                    0,
-                    _WALL_HEIGHT,
-                    0.1,
-                )
-            )
+            centre, size = [side * (depth + 0.1), 0.0], np.array([0.1, length + 0.2])
+            shell.append(box(centre[order], size[order], 0, _WALL_HEIGHT, 0.1))
             for along in rng.uniform(-length, length, rng.integers(10, 26)):  # pictures and shelves
                 base, size = (
                     rng.uniform(0.5, 2),
@@ -57,7 +54,7 @@ class Room(Place):
                 )
                 shell.append(
                     box(
-                        *(side * depth, along)[order],
+                        (side * depth, along)[order],
                         size[order],
                         base,
                         base + rng.uniform(0.2, 0.7),
@@ -68,7 +65,7 @@ class Room(Place):
                 size = np.array([rng.uniform(0.3, 0.7), rng.uniform(0.4, 1.6)])
                 furniture.append(
                     box(
-                        *(side * depth, along)[order],
+                        (side * depth, along)[order],
                         size[order],
                         0,
                         rng.choice([0.5, 0.9, 0.9, 2]),
@@ -77,7 +74,7 @@ class Room(Place):
                 )
         for x, z in rng.uniform(-0.8, 0.8, (rng.integers(5, 12), 2)) * half:  # tables and seats
             size, top = rng.uniform(0.2, 0.8, 2), rng.uniform(0.45, 0.85)
-            furniture.append(box(x, z, size, top - rng.choice([0.06, top]), top, 0.15))
+            furniture.append(box((x, z), size, top - rng.choice([0.06, top]), top, 0.15))
             for dx, dz in 0.85 * size * [(-1, -1), (-1, 1), (1, -1), (1, 1)]:
                 furniture.append(
                     _box(x + dx, z + dz, np.full(2, 0.03), 0, top - 0.06, grained, np.full(3, 0.2))
@@ -85,7 +82,7 @@ class Room(Place):
             for dx, dz in rng.uniform(-0.7, 0.7, (rng.integers(1, 10), 2)) * size:
                 height = rng.choice([0.01, 0.1, 0.3])
                 furniture.append(
-                    box(x + dx, z + dz, rng.uniform(0.04, 0.16, 2), top, top + height, 0.7)
+                    box((x + dx, z + dz), rng.uniform(0.04, 0.16, 2), top, top + height, 0.7)
                 )
         tiles = materials.paving(rng, (0.3, 0.3, 0.3), grain)
         floor = tiles if rng.random() < 0.7 else grained

@@ -157,7 +157,7 @@ class Town(Place):
         parts = []
         for x, z, base in [
             (0, 90, 0),
-            *self._sites(rng, rng.integers(0, 60), 4, rng.uniform(0.4, 1.1)),
+            *self._sites(rng, int(rng.integers(0, 60)), 4, rng.uniform(0.4, 1.1)),
         ]:
             height, tint = rng.uniform(5, 17), np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.12, 3))
             parts.append(loft(x, z, [(base - 9, 0.3, 0.3), (base + height / 2, 0.2, 0.2)], leaves))
@@ -173,18 +173,18 @@ class Town(Place):
         for _ in range(2):
             builder = Builder(rng, grain)
             facade = materials.facade(rng, builder.style, [24.0], 4 * builder.style.storey)
-            for x, z, base in self._sites(rng, rng.integers(0, 14), 13, rng.uniform(0.7, 1.3)):
+            for x, z, base in self._sites(rng, int(rng.integers(0, 14)), 13, rng.uniform(0.7, 1.3)):
                 half, top = rng.uniform(6, 11, 2), base + rng.uniform(7, 22)
                 tint = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.08, 3))
                 parts.append(loft(x, z, [(base - 20, *half), (top, *half)], facade, tint=tint))
-                builder.hipped_roof(x, z, half, top)
+                builder.hipped_roof(x, z, half.tolist(), top)
             parts += builder.parts
         return parts
 
     def _furniture(self, rng: np.random.Generator, builder: Builder) -> list[Mesh]:
         """Lamp posts, plinths and low walls."""
         parts = []
-        for x, z, base in self._sites(rng, rng.integers(0, 12), 1, rng.uniform(0, 0.6)):
+        for x, z, base in self._sites(rng, int(rng.integers(0, 12)), 1, rng.uniform(0, 0.6)):
             height, *half = [(7, 0.1, 0.1), (3.5, 0.9, 0.9), (1.1, 7, 0.4)][rng.integers(3)]
             rings = [(base - 3, *half), (base + height, *half), (base + height + 0.2, 0, 0)]
             parts.append(loft(x, z, rings, builder.trim, tint=[rng.uniform(0.1, 1)] * 3))

@@ -42,7 +42,7 @@ _SHARES = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class AppearanceSettings:
     collection: Collection
     finish: Path  # the weights of that network
     cache: Path
@@ -144,10 +144,10 @@ def _restyled(network: torch.nn.Module, sample: Sample) -> Tensor:
 
 
 class AppearanceRecipe(Recipe):
-    Settings = Settings
+    Settings = AppearanceSettings
     module: Appearance
 
-    def __init__(self, settings: Settings, device: torch.device) -> None:
+    def __init__(self, settings: AppearanceSettings, device: torch.device) -> None:
         super().__init__(settings, device)
         self.module = Appearance()
         every = settings.held_out_every
@@ -245,7 +245,7 @@ class AppearanceRecipe(Recipe):
         return Validation(figures)
 
 
-def rendered(settings: Settings) -> list[tuple[bool, list[Pair]]]:
+def rendered(settings: AppearanceSettings) -> list[tuple[bool, list[Pair]]]:
     """For each reconstruction, whether it is of real photos, and its pairs."""
     finish = Finish()
     finish.load_state_dict(read_tensors(settings.finish)[0])
@@ -273,9 +273,7 @@ def rendered(settings: Settings) -> list[tuple[bool, list[Pair]]]:
     ]
 
 
-def flat(
-    settings: Settings, part: slice = slice(None)
-) -> tuple[list[list[Example]], list[Example]]:
+def flat(settings: AppearanceSettings) -> tuple[list[list[Example]], list[Example]]:
     """The stacks, and the single photos."""
     photos = images_in(settings.photos)
     groups = [images_in(folder)[::2] for folder in settings.stacks]
@@ -290,7 +288,7 @@ def flat(
             for side, path in enumerate(groups[index], index)
         ]
 
-    found = collected(settings.cache / "flat", range(len(groups))[part], describe)
+    found = collected(settings.cache / "flat", range(len(groups)), describe)
     return [group for group in found if len(group) > 1], [
         group[0] for group in found if len(group) == 1
     ]

@@ -26,7 +26,7 @@ _WITHOUT_FEEDBACK = 0.12  # the share of windows, since quality="fast" gives non
 
 
 @dataclass(frozen=True)
-class Settings:
+class FinishSettings:
     collection: Collection
     rate: float
     held_out_every: int = 7
@@ -103,10 +103,10 @@ def _draw(finish: Finish | None, window: Window) -> Tensor:
 
 
 class FinishRecipe(Recipe):
-    Settings = Settings
+    Settings = FinishSettings
     module: Finish
 
-    def __init__(self, settings: Settings, device: torch.device) -> None:
+    def __init__(self, settings: FinishSettings, device: torch.device) -> None:
         super().__init__(settings, device)
         self.module = Finish()
         self.scenes = reconstructions(settings.collection)

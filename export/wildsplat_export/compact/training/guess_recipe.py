@@ -25,7 +25,7 @@ _KNOWN_WEIGHT = 0.05  # of a pixel that stereo has placed, against one that need
 
 
 @dataclass(frozen=True)
-class Settings:
+class GuessSettings:
     cache: Path
     towns: int
     rooms: int
@@ -39,7 +39,7 @@ class _Enough(Exception):
     """Stops a reconstruction once it has given all that is needed."""
 
 
-def _examples(seed: int, settings: Settings) -> list[Example]:
+def _examples(seed: int, settings: GuessSettings) -> list[Example]:
     """One for each view of a place."""
     context = generated_set(seed, settings.sources, size=448, targets=0).context
 
@@ -116,10 +116,10 @@ def _labelled(guess: Arrays, known: Arrays, truth: np.ndarray) -> Example:
 
 
 class GuessRecipe(Recipe):
-    Settings = Settings
+    Settings = GuessSettings
     module: Guess
 
-    def __init__(self, settings: Settings, device: torch.device) -> None:
+    def __init__(self, settings: GuessSettings, device: torch.device) -> None:
         super().__init__(settings, device)
         self.module = Guess()
         seeds = [*range(settings.towns), *range(FIRST_ROOM, FIRST_ROOM + settings.rooms)]

@@ -23,8 +23,9 @@ def picture_losses(image: Tensor, photo: Tensor, usual_error: float) -> dict[str
         across, down = grey.diff(dim=2)[:, 1:], grey.diff(dim=1)[:, :, 1:]
         return (across * across + down * down + 1e-6).sqrt().mean()
 
+    # Finishing can blur shapes as well as colours, so its detail counts double.
     return {
         "error": (image - photo).square().mean() / (usual_error + 1e-3),
         "ssim": SSIM_WEIGHT * (1 - ssim(image, photo)).mean(),
-        "detail": DETAIL_WEIGHT * missing_detail(edges(image), edges(photo)),
+        "detail": 2 * DETAIL_WEIGHT * missing_detail(edges(image), edges(photo)),
     }

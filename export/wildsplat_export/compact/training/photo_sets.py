@@ -92,7 +92,7 @@ def _through_a_lens(shot: Shot, random: np.random.Generator) -> Picture:
     """Adds what real photos have: vignetting, a tone curve, noise, JPEG, and an inexact pose."""
     height, width = shot.depth.shape
     image = shot.rgb.astype(np.float32) / 255
-    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     image *= (1 - random.uniform(0, 0.12) * (x * x + y * y)).astype(np.float32)[..., None]
     grey = image.mean(2, keepdims=True)
     image = (grey + random.uniform(0.45, 1.1) * (image - grey)).clip(0, 1)

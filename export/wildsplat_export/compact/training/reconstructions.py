@@ -47,10 +47,10 @@ class Reconstruction:
     real: bool
 
 
-def reconstructions(collection: Collection, part: slice = slice(None)) -> list[Reconstruction]:
+def reconstructions(collection: Collection) -> list[Reconstruction]:
     seeds = [*range(collection.real), *range(_FIRST_TOWN, _FIRST_TOWN + collection.towns)]
     seeds += [FIRST_ROOM + _FIRST_TOWN + index for index in range(collection.rooms)]
-    groups = collected(collection.cache, seeds[part], lambda seed: _examples(seed, collection))
+    groups = collected(collection.cache, seeds, lambda seed: _examples(seed, collection))
     return [
         Reconstruction(scene, targets, bool(scene["real"])) for scene, *targets in groups if targets
     ]
