@@ -44,7 +44,10 @@ def viewing(page, *arguments):
             assert all(request.startswith(url) for request in requests) and not dialogs
         finally:
             server.send_signal(signal.SIGINT)
-        output, errors = server.communicate()
+            try:
+                output, errors = server.communicate(timeout=60)
+            finally:
+                server.kill()
     assert (server.returncode, output) == (130, b"") and b"Traceback" not in errors
 
 

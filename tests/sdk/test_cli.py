@@ -105,7 +105,7 @@ def test_demo(tmp_path):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("reconstruct gone -o scene.obj", "end its name in .ply, .wildsplat"),
+        ("reconstruct gone -o scene.obj", "end its name in .ply, .spz, .splat, .wildsplat"),
         ("reconstruct gone -o night.png/scene.ply", "is not a folder that you can write to"),
         ("reconstruct gone -o scene.ply --strength 0.5", "needs a --reference"),
         ("reconstruct gone -o scene.ply", "'gone' does not exist"),

@@ -32,10 +32,10 @@ View encode(const Workshop& shop, const Photo& photo, double area) {
   const Size size = fitted(size_of(original), kEncoderArea, kPatch);
   const Map image =
       resized(original, size, Filter::kCubic).reshaped({1, 3, size.height, size.width});
-  const Tensors encoded = shop.run_keeping("encoder", {{"image", image}}, "classes");
+  const Tensors encoded = shop.run("encoder", {{"image", image}});
   view.tokens = encoded.get("tokens");
   view.summary = encoded.get("summary");
-  view.classes = shop.run("segment", {{"image", view.image}, {"classes", encoded.at("classes")}})
+  view.classes = shop.run("segment", {{"image", view.image}, {"classes", encoded.get("classes")}})
                      .get("probabilities");
   if (photo.dim(2) == 4) apply_mask(photo, view);
   return view;

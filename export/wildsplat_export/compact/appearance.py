@@ -47,6 +47,15 @@ def transformed(transforms: Tensor, colours: Tensor) -> Tensor:
     return gain * (colours + fading * (colours.mean(-1, keepdim=True) - colours)) + bias
 
 
+def _grey_like(look: Tensor, transforms: Tensor) -> Tensor:
+    """The transforms, made to give no colour if the look is black and white."""
+    chroma = (look[:, MEAN] - look[:, MEAN].mean(1, keepdim=True)).abs().mean()
+    gain, bias, fading = transforms.split([3, 3, 1], 1)
+    grey = [part.mean(1, keepdim=True).expand_as(part) for part in (gain, bias)]
+    share = (2 - chroma / 0.001).clamp(0.0, 1.0)
+    return transforms + share * (torch.cat([*grey, torch.ones_like(fading)], 1) - transforms)
+
+
 class Match(nn.Module):
     def forward(
         self, tokens: Tensor, colours: Tensor, look_tokens: Tensor, look_colours: Tensor
@@ -146,7 +155,7 @@ class Appearance(nn.Module):
     Patch tokens reach it only through their cosines, so it cannot learn places by heart.
     """
 
-    trust = 0.6  # the share of its correction that is used: it has seen few real places
+    trust = 0.4  # the share of its correction that is used: it has seen few real places
 
     def __init__(self, width: int = 32) -> None:
         super().__init__()
@@ -204,8 +213,9 @@ class Appearance(nn.Module):
         state = self.injector(
             content[None], torch.cat([summary, patches])[None], likeness[None] / 0.15
         )[0]
-        outputs = 0.3 * self.head(state) * (1 if self.training else self.trust)
-        return self._corrected(outputs, pools, colours)
+        # A reference that lacks a patch's layer gives the correction nothing to go on.
+        trust = pools[0].shares_layer(colours) * (1 if self.training else self.trust)
+        return _grey_like(look, self._corrected(0.3 * trust * self.head(state), pools, colours))
 
     def _corrected(self, outputs: Tensor, pools: list[_Pool], colours: Tensor) -> Tensor:
         """The new mean is a mix of colours that the two photos offer, so it follows any light."""

@@ -30,7 +30,7 @@ class Finish(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """New scales [N, 3], opacities [N] and constant harmonics [N, 3]."""
         # A row for each quantity, so that every operation runs along memory.
-        facts, changes = ((cues.T.float() - 128) / 127).split([_FACTS, CUES - _FACTS])
+        facts, changes = ((cues.float().T - 128) / 127).split([_FACTS, CUES - _FACTS])
         changes = changes.unflatten(0, (3, 3))
         pixels, most, sums, views = feedback.T.split([1, 1, 5, 1])
         means = sums / (pixels + 0.05)
