@@ -113,9 +113,11 @@ class Reconstructor:
             else:
                 placement = place_by_solver(loaded, self._threads, progress)
         pixels = [photo.with_alpha for photo in placement.usable.values()]
+        start = time.perf_counter()
         built = self._core.reconstruct(pixels, list(placement.cameras.values()), options, progress)
         scene = wrap_scene(built, placement, timings, self._threads)
         scene = replace(scene, pose_report=ladder.report(scene.pose_report, [*placement.usable]))
+        scene.timings["wrap"] = time.perf_counter() - start - sum(dict(built.timings).values())
         return scene if look is None else self.restyle(scene, look)
 
     def look(self, reference: Look | PhotoSource) -> Look:

@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from wildsplat_export.backends.cuda_graphs import Replayer, Tensors
 from wildsplat_export.backends.torch_precision import TYPES, FollowWeights, narrow_weights
 from wildsplat_export.graph_spec import GraphSpec
 from wildsplat_export.model_folder import signature
-from wildsplat_export.precision.errors import relative_error
+from wildsplat_export.precision.layers import reducible
 from wildsplat_export.sources import Source
 from wildsplat_sdk import _core
 from wildsplat_sdk.errors import WildSplatError
+from wildsplat_sdk.models.described import DescribedModel, EngineFacts, relative_error
 
 # For the self-test. A GPU's FP32 convolutions may be TF32, which PyTorch sets for the process.
 TOLERANCES = {"fp32": 0.01, "fp16": 0.03, "bf16": 0.15}
@@ -30,17 +32,28 @@ def open_source(source: Source, gpu: int | None, precision: str) -> _core.Model:
             f"The torch backend has no {precision}. Use {' or '.join(TYPES)}, or another backend."
         )
     device = torch_device(gpu)
+    facts: dict[str, EngineFacts] = {}
+    load = partial(load_engine, facts=facts)
     engines = {
-        spec.name: load_engine(spec, device, precision if spec.photo_input else "fp32")
+        spec.name: load(spec, device, precision if spec.photo_input else "fp32")
         for spec in source.borrowed
-    } | {spec.name: load_engine(spec, device, precision, replay=True) for spec in source.own}
+    } | {spec.name: load(spec, device, precision, replay=True) for spec in source.own}
     one_pass = None
     if source.one_pass:
         takes_cameras = any("given_intrinsics" in spec.defaults for spec in source.own)
         one_pass = _core.OnePass(**source.one_pass, takes_cameras=takes_cameras)
-    return _core.Model(
-        name=source.name, licence=source.licence, engines=engines, one_pass=one_pass, gpu=gpu
+    return TorchModel(
+        facts, name=source.name, licence=source.licence, engines=engines, one_pass=one_pass, gpu=gpu
     )
+
+
+class TorchModel(DescribedModel):
+    def __init__(self, facts: dict[str, EngineFacts], **parts: Any) -> None:
+        super().__init__(**parts)
+        self._facts = facts
+
+    def describe(self) -> dict[str, EngineFacts]:
+        return dict(self._facts)
 
 
 def torch_device(gpu: int | None) -> torch.device:
@@ -52,9 +65,17 @@ def torch_device(gpu: int | None) -> torch.device:
 
 
 def load_engine(
-    spec: GraphSpec, device: torch.device, precision: str, *, replay: bool = False
+    spec: GraphSpec,
+    device: torch.device,
+    precision: str,
+    *,
+    replay: bool = False,
+    facts: dict[str, EngineFacts] | None = None,
 ) -> _core.Engine:
-    """Refuses an engine that does not answer its example as the FP32 module does on the CPU."""
+    """Refuses an engine that does not answer its example as the FP32 module does on the CPU.
+
+    `facts` gains what that test found.
+    """
     module, inputs = spec.module().eval(), spec.inputs(0)
     expected = spec.run(module, inputs)
     narrow_weights(spec, module, precision)
@@ -68,6 +89,9 @@ def load_engine(
                 f"The self-test of the {spec.name} engine failed in {precision} on {device}: "
                 f"'{name}' is off by {error:.2g}. Try another precision or backend."
             )
+    if facts is not None:
+        used = precision if reducible(spec, module) else "fp32"
+        facts[spec.name] = EngineFacts("torch", str(device), used, error)
     return engine
 
 

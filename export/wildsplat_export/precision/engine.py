@@ -16,6 +16,7 @@ from wildsplat_export.precision.calibration import Ranges, calibrate
 from wildsplat_export.precision.layers import find_layers, reducible
 from wildsplat_export.precision.samples import calls_on
 from wildsplat_sdk.errors import WildSplatError
+from wildsplat_sdk.models.described import relative_error
 
 # The shares of the linear layers and of the convolutions that go down to 8 bits, in the order that
 # they are tried. Rounding does most harm in the first of the former and the last of the latter.
@@ -75,7 +76,7 @@ def write_at_precision(folder: Path, spec: GraphSpec, module: nn.Module, target:
         if errors.within_aims(found):
             break
 
-    off = max(errors.relative_error(self_test[name], x.numpy()) for name, x in stored.items())
+    off = max(relative_error(self_test[name], x.numpy()) for name, x in stored.items())
     _refuse_if_broken(spec, target.precision, found, off)
     # Another device rounds as much, but differently.
     tolerance = 1e-3 if exact else min(max(3 * off, 0.01), LOOSEST_SELF_TEST)

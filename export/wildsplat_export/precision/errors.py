@@ -13,6 +13,7 @@ from onnx_ir.passes.common import NameFixPass
 from torch import Tensor
 
 from wildsplat_export.precision.sixteen_bits import emulate
+from wildsplat_sdk.models.described import relative_error
 
 Errors = dict[str, float]
 
@@ -31,13 +32,6 @@ _BOUNDS = {
 
 def bounds(output: str) -> Bounds:
     return _BOUNDS.get(output, Bounds(0.12, 0.3))  # cosines of 0.993 and 0.955
-
-
-def relative_error(actual: np.ndarray, expected: np.ndarray) -> float:
-    """The self-test's measure: the error's norm over the norm. Infinite for a NaN."""
-    difference = np.linalg.norm(actual.astype(float) - expected)
-    error = float(difference / max(float(np.linalg.norm(expected.astype(float))), 1e-30))
-    return error if np.isfinite(error) else np.inf
 
 
 def output_errors(actual: Mapping[str, np.ndarray], expected: Mapping[str, Tensor]) -> Errors:

@@ -9,6 +9,7 @@ from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.models import first_use, runtimes
 from wildsplat_sdk.models.cache import MANIFEST, cached_folder, fill
+from wildsplat_sdk.models.described import FolderModel
 from wildsplat_sdk.models.folders import damaged_files, read_manifest
 from wildsplat_sdk.models.placement import Placement, check_placement
 from wildsplat_sdk.progress import Progress, silent
@@ -103,7 +104,7 @@ def _open_folder(
         plans = first_use.plans_for(folder, placement.gpu, target, progress)
     elif placement.gpu is not None:
         runtimes.preload_cuda()
-    return _core.Model(
+    return FolderModel(
         folder,
         onnxruntime=runtimes.onnxruntime_library(),
         threads=threads,

@@ -72,7 +72,7 @@ def test_the_scene_is_upright_and_centred(unposed, shots):
     building = (np.linalg.norm(means, axis=1) < 10) & (means[:, 1] < unposed.cameras[0].position[1])
     assert np.abs(np.median(means[building], 0)).max() < 0.2
     assert unposed.pose_report is None
-    assert list(unposed.timings)[2:] == ["encode", "geometry", "depth", "harmonise", "build"]
+    assert list(unposed.timings)[2:-1] == ["encode", "geometry", "depth", "harmonise", "build"]
 
 
 def test_it_saves_loads_and_locates_with_no_second_pass(network, unposed, shots, tmp_path):
