@@ -8,7 +8,6 @@ import argparse
 import itertools
 import json
 import runpy
-import subprocess
 import sys
 import time
 from collections import defaultdict
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from colmap_peer import solve_apart
 from PIL import Image
 
 from wildsplat_sdk import Camera, WildSplatError
@@ -83,14 +83,11 @@ def colmap(scene: Scene, names: Sequence[str], cache: Path | None) -> dict[str, 
     kept = cache and cache / f"{scene.images.parent.name}-{'-'.join(names)}.json"
     if kept and kept.exists():
         return json.loads(kept.read_text())
-    command = [sys.executable, str(Path(__file__).with_name("colmap_peer.py")), str(scene.images)]
-    done = subprocess.run([*command, *names], capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"pycolmap failed (is it installed?):\n{done.stderr[-2000:]}")
+    results = solve_apart(scene.images, names)
     if kept:
         kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_text(done.stdout)
-    return json.loads(done.stdout)
+        kept.write_text(json.dumps(results))
+    return results
 
 
 def random_sets(scorer: dict[str, Any], sets: int, seed: int, cache: Path | None) -> None:
