@@ -12,20 +12,20 @@ void bind_render(py::module_& module) {
   module.def(
       "render",
       [](const Gaussians& gaussians, const Camera& camera, int threads,
-         const std::array<float, 3>& background, const std::string& instruction_set,
-         bool mean_depth) {
+         const std::array<float, 3>& background, const std::string& instruction_set, int depth) {
         const Frame frame =
-            render(gaussians, camera, {threads, background, instruction_set, mean_depth});
+            render(gaussians, camera, {threads, background, instruction_set, DepthMode(depth)});
         return Planes{frame.rgb, frame.depth, frame.alpha};
       },
       release_gil());
   module.def(
       "render_backward",
       [](const Gaussians& gaussians, const Camera& camera, const Planes& frame,
-         const Planes& gradient, int threads, const std::string& instruction_set, bool mean_depth) {
-        const auto [d, d_camera] = render_backward(
-            gaussians, camera, {frame[0], frame[1], frame[2]},
-            {gradient[0], gradient[1], gradient[2]}, {threads, {}, instruction_set, mean_depth});
+         const Planes& gradient, int threads, const std::string& instruction_set, int depth) {
+        const auto [d, d_camera] =
+            render_backward(gaussians, camera, {frame[0], frame[1], frame[2]},
+                            {gradient[0], gradient[1], gradient[2]},
+                            {threads, {}, instruction_set, DepthMode(depth)});
         const std::map<std::string, Array<float>> arrays{{"means", d.means},
                                                          {"quats", d.quats},
                                                          {"scales", d.scales},

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from wildsplat_sdk import Camera, Gaussians, WildSplatError
+from wildsplat_sdk.arguments import check_choice
 from wildsplat_sdk.rendering import Frame, render, render_backward
 
 
@@ -33,20 +34,25 @@ def rasterise(
     *,
     world_to_camera: Tensor | None = None,
     background: Sequence[float] = (0.0, 0.0, 0.0),
+    depth: str = "mean",
 ) -> Rendered:
     """Render in float32, with gradients for `splats` and for `world_to_camera`.
 
-    `world_to_camera` is a rigid [4, 4] pose that takes the place of the camera's own.
+    `world_to_camera` is a rigid [4, 4] pose that takes the place of the camera's own. `depth`
+    is "mean" or, on the CPU only, "solid", as `rendering.render` defines them.
     """
+    check_choice("depth", depth, ["mean", "solid"])
     device = splats.means.device
     if world_to_camera is None:
         world_to_camera = torch.tensor(camera.world_to_camera, device=device)
     splats = Splats(*(tensor.float() for tensor in splats))
     if device.type == "cuda":
+        if depth == "solid":
+            raise WildSplatError('Solid depth is drawn on the CPU only. On CUDA use depth="mean".')
         return _rasterise_with_gsplat(splats, camera, world_to_camera, background)
     if device.type != "cpu":
         raise WildSplatError(f"Cannot rasterise on {device.type}: move the tensors to cpu or cuda.")
-    return Rendered(*_CpuRasteriser.apply(camera, background, world_to_camera, *splats))
+    return Rendered(*_CpuRasteriser.apply(camera, background, depth, world_to_camera, *splats))
 
 
 def _gaussians(tensors: Sequence[Tensor]) -> Gaussians:
@@ -58,15 +64,21 @@ def _gaussians(tensors: Sequence[Tensor]) -> Gaussians:
 class _CpuRasteriser(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, camera: Camera, background: Sequence[float], pose: Tensor, *splats: Tensor
+        ctx: Any,
+        camera: Camera,
+        background: Sequence[float],
+        mode: str,
+        pose: Tensor,
+        *splats: Tensor,
     ) -> tuple[Tensor, ...]:
         ctx.camera = replace(camera, world_to_camera=pose.detach().double().numpy())
+        ctx.mode = mode
         frame = render(
             _gaussians(splats),
             ctx.camera,
             threads=torch.get_num_threads(),
             background=background,
-            mean_depth=True,
+            depth=mode,
         )
         rgb, depth, alpha = map(torch.from_numpy, (frame.rgb, frame.depth, frame.alpha))
         ctx.save_for_backward(rgb, depth.nan_to_num_(0), alpha, *splats)
@@ -85,11 +97,11 @@ class _CpuRasteriser(torch.autograd.Function):
             d_rgb=d_rgb,
             d_depth=d_depth,
             d_alpha=d_alpha,
-            mean_depth=True,
+            depth=ctx.mode,
             threads=torch.get_num_threads(),
         )
         arrays = (gradients.world_to_camera, *(getattr(gradients, name) for name in Splats._fields))
-        return None, None, *map(torch.from_numpy, arrays)
+        return None, None, None, *map(torch.from_numpy, arrays)
 
 
 def _rasterise_with_gsplat(

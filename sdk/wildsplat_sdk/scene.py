@@ -62,10 +62,18 @@ class Scene:
         return self._memory is not None
 
     def render(
-        self, camera: Camera, *, background: Sequence[float] = (0.0, 0.0, 0.0), threads: int = 0
+        self,
+        camera: Camera,
+        *,
+        background: Sequence[float] = (0.0, 0.0, 0.0),
+        depth: str = "median",
+        threads: int = 0,
     ) -> Frame:
-        """Draw the scene on the CPU. `threads` of 0 uses every core."""
-        return render(self.gaussians, camera, background=background, threads=threads)
+        """Draw the scene on the CPU. `threads` of 0 uses every core.
+
+        `depth` is "median", "mean" or "solid": see `rendering.render`.
+        """
+        return render(self.gaussians, camera, background=background, depth=depth, threads=threads)
 
     def depth(self, camera: Camera, *, min_confidence: float = MIN_CONFIDENCE) -> DepthMap:
         """The z-depth from any camera, with NaN for the sky and for what no photo measured."""

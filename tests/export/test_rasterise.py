@@ -4,7 +4,7 @@ import torch
 
 from wildsplat_export import rasterise as module
 from wildsplat_export.rasterise import Splats, rasterise
-from wildsplat_sdk import Camera
+from wildsplat_sdk import Camera, WildSplatError
 
 CAMERA = Camera.looking_at((0, 0, 0), position=(0.5, -0.3, -3), focal=30, width=24, height=20)
 
@@ -42,10 +42,37 @@ def test_autograd_matches_finite_differences():
     assert torch.autograd.gradcheck(pooled, inputs, eps=1e-2, atol=2e-4, rtol=5e-3)
 
 
-def test_a_loss_on_empty_depth_has_finite_gradients():
+def test_a_loss_on_solid_depth_alone_tilts_a_flat_gaussian_onto_its_target():
+    def depth_of(quat, z):
+        splat = Splats(
+            torch.tensor([[0.0, 0, 1]]) * z,
+            quat[None],
+            torch.tensor([[3, 3, 0.01]]),
+            torch.tensor([0.95]),
+            torch.zeros(1, 1, 3),
+        )
+        return rasterise(splat, CAMERA, depth="solid").depth
+
+    target = depth_of(torch.tensor([1, 0.2, -0.15, 0]), 0.3)
+    quat, z = torch.tensor([1.0, 0, 0, 0], requires_grad=True), torch.zeros(1, requires_grad=True)
+    assert (depth_of(quat, z) - target).abs().max() > 0.5
+    for _ in range(60):
+        loss = (depth_of(quat, z) - target).square().mean()
+        d_quat, d_z = torch.autograd.grad(loss, (quat, z))
+        quat, z = quat - 0.1 * d_quat, z - 0.1 * d_z
+    assert (depth_of(quat, z) - target).abs().max() < 0.005
+
+
+def test_a_depth_without_a_gradient_is_refused():
+    with pytest.raises(WildSplatError, match=r"depth='median' .* mean or solid"):
+        rasterise(make_splats(), CAMERA, depth="median")
+
+
+@pytest.mark.parametrize("depth", ["mean", "solid"])
+def test_a_loss_on_empty_depth_has_finite_gradients(depth):
     splats = make_splats()
     splats = splats._replace(scales=(0.05 * splats.scales).requires_grad_())
-    frame = rasterise(splats, CAMERA)
+    frame = rasterise(splats, CAMERA, depth=depth)
     assert frame.depth[0, 0] == 0
     frame.depth.square().sum().backward()
     assert splats.scales.grad.isfinite().all()

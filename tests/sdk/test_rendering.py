@@ -55,7 +55,28 @@ def real_harmonics(rays, bands):
             yield (value.imag if order < 0 else value.real) * (2**0.5 if order else 1)
 
 
-def plain_render(size, means, quats, scales, opacities, sh, intrinsics, world_to_camera):
+def plain_solid(covariance, z, offset):
+    """The peak's z at each pixel, and the width, from the covariance of (u, v, z)."""
+    slope = np.linalg.solve(covariance[:2, :2], covariance[:2, 2])
+    width = np.sqrt(covariance[2, 2] - slope @ covariance[:2, 2] + (1e-4 * z) ** 2)
+    return z / np.maximum(1 - offset @ slope / z, 0.25), np.full(offset.shape[:2], width)
+
+
+def plain_median(alphas, peaks, widths):
+    through = np.prod(1 - alphas, 0)
+    level = np.where(through < 0.5, 0.5, (1 + through) / 2)
+    near, far = np.full_like(level, 0.01), np.full_like(level, 64)
+    for _ in range(55):
+        z = (near + far) / 2
+        vacancy = np.sqrt(1 - alphas * np.exp(-(((z - peaks) / widths).clip(-9, 9) ** 2) / 2))
+        before = np.where(z < peaks, vacancy, (1 - alphas) / vacancy).prod(0) > level
+        near, far = np.where(before, z, near), np.where(before, far, z)
+    return np.where(through < 1, near, np.nan)
+
+
+def plain_render(
+    size, means, quats, scales, opacities, sh, intrinsics, world_to_camera, depth="mean"
+):
     """Every Gaussian on every pixel. Returns rgb, depth and alpha."""
     rotation, translation = world_to_camera[:3, :3], world_to_camera[:3, 3]
     focal, principal = np.diag(intrinsics)[:2], intrinsics[:2, 2]
@@ -66,17 +87,23 @@ def plain_render(size, means, quats, scales, opacities, sh, intrinsics, world_to
     pixels = np.stack(np.meshgrid(*map(np.arange, size)), -1) + 0.5
     limits = (np.outer([-0.15, 1.15], size) - principal) / focal
     total, through = np.zeros((*size[::-1], 4)), np.ones(size[::-1])
+    layers = []
     for g in np.argsort(points[:, 2], kind="stable"):
         z, plane = points[g, 2], points[g, :2] / points[g, 2]
         jacobian = np.column_stack([np.diag(focal), -focal * plane.clip(*limits)]) / z
-        factor = jacobian @ rotation @ axes[g]
+        factor = np.vstack([jacobian, [0, 0, 1]]) @ rotation @ axes[g]
+        covariance = factor @ factor.T + np.diag([0.3, 0.3, 0])
         offset = pixels - (plane * focal + principal)
-        distance = (offset @ np.linalg.inv(factor @ factor.T + 0.3 * np.eye(2)) * offset).sum(-1)
+        distance = (offset @ np.linalg.inv(covariance[:2, :2]) * offset).sum(-1)
         alpha = np.minimum(opacities[g] * np.exp(-distance / 2), 0.999)
         weight = alpha * through * ((alpha >= 1 / 255) & (through > 1e-4) & (z > 0.01))
         total += weight[..., None] * [*colors[g], z]
+        if depth == "solid":
+            layers.append((alpha * (weight > 0), *plain_solid(covariance, z, offset)))
         through -= weight
     rgb = np.minimum(total[..., :3] + through[..., None] * BACKGROUND, 1)
+    if depth == "solid":
+        return rgb, plain_median(*np.stack(layers, 1)), 1 - through
     return rgb, total[..., 3] / np.where(through < 1, 1 - through, np.nan), 1 - through
 
 
@@ -93,12 +120,22 @@ def test_every_instruction_set_draws_the_plain_image(degree, size):
     rgb, depth, alpha = plain_render(size, **inputs(gaussians, camera))
     assert alpha.max() > 0.5
     for name in instruction_sets():
-        frame = render(
-            gaussians, camera, background=BACKGROUND, instruction_set=name, mean_depth=True
-        )
+        frame = render(gaussians, camera, background=BACKGROUND, instruction_set=name, depth="mean")
         assert psnr(frame.rgb, rgb) > 85
         assert psnr(frame.alpha, alpha) > 85
         assert np.isclose(frame.depth, depth, rtol=1e-3, equal_nan=True).mean() > 0.999
+
+
+@pytest.mark.parametrize(("largest", "size"), [(0.6, (135, 9)), (0.1, (50, 40)), (3, (17, 13))])
+def test_every_instruction_set_finds_the_plain_solid_depth_and_changes_nothing_else(largest, size):
+    gaussians, camera = make_gaussians(150, largest=largest), make_camera(*size)
+    expected = plain_render(size, **inputs(gaussians, camera), depth="solid")[1]
+    for name in instruction_sets():
+        usual = render(gaussians, camera, instruction_set=name)
+        frame = render(gaussians, camera, instruction_set=name, depth="solid")
+        assert np.isclose(frame.depth, expected, rtol=2e-5, equal_nan=True).mean() > 0.995
+        assert (frame.rgb == usual.rgb).all()
+        assert (frame.alpha == usual.alpha).all()
 
 
 @pytest.mark.parametrize(
@@ -156,13 +193,15 @@ def test_far_coordinates_are_drawn_from_the_origin():
     assert psnr(far.rgb, render(gaussians, camera).rgb) > 90
 
 
-def test_threads_change_no_bit_of_the_image_or_its_gradients():
+@pytest.mark.parametrize("depth", ["median", "solid"])
+def test_threads_change_no_bit_of_the_image_or_its_gradients(depth):
     gaussians = make_gaussians(20_000, largest=0.03)
     cameras = [make_camera(300, 200), make_camera(150, 280)] * 3
 
     def draw(camera, threads):
-        frame = render(gaussians, camera, threads=threads)
-        d = render_backward(gaussians, camera, frame, d_rgb=frame.rgb - 0.5, threads=threads)
+        frame = render(gaussians, camera, threads=threads, depth=depth)
+        upstream = {"d_rgb": frame.rgb - 0.5, "d_depth": frame.alpha if depth == "solid" else None}
+        d = render_backward(gaussians, camera, frame, **upstream, threads=threads, depth=depth)
         return [array.tobytes() for array in (*vars(frame).values(), *vars(d).values())]
 
     alone = [draw(camera, 1) for camera in cameras[:2]] * 3
@@ -170,8 +209,17 @@ def test_threads_change_no_bit_of_the_image_or_its_gradients():
         assert list(pool.map(draw, cameras, [2, 3, 1, 5, 4, 2])) == alone
 
 
-@pytest.mark.parametrize(("degree", "size"), [(0, (141, 20)), (2, (37, 30)), (4, (30, 37))])
-def test_gradients_match_finite_differences(degree, size):
+@pytest.mark.parametrize(
+    ("degree", "size", "depth"),
+    [
+        (0, (141, 20), "mean"),
+        (2, (37, 30), "mean"),
+        (4, (30, 37), "mean"),
+        (0, (133, 2), "solid"),
+        (1, (15, 18), "solid"),
+    ],
+)
+def test_gradients_match_finite_differences(degree, size, depth):
     gaussians, camera = make_gaussians(37, degree, largest=0.9), make_camera(*size)
     gaussians = replace(gaussians, origin=[0.1, 0.2, -0.1])
     rng = np.random.default_rng(0)
@@ -180,23 +228,28 @@ def test_gradients_match_finite_differences(degree, size):
     to_world = np.eye(4)
     to_world[:3, 3] = gaussians.origin
 
-    def loss(name, change):
+    def planes(name, change):
         moved = start | {name: start[name] + change}
-        planes = plain_render(
-            size, **moved | {"world_to_camera": moved["world_to_camera"] @ to_world}
-        )
-        return sum(np.nansum(plane * weight) for plane, weight in zip(planes, weights, strict=True))
+        pose = moved["world_to_camera"] @ to_world
+        return plain_render(size, **moved | {"world_to_camera": pose}, depth=depth)
+
+    def loss(name, change):
+        pairs = zip(planes(name, change), weights, strict=True)
+        return sum(np.nansum(plane * weight) for plane, weight in pairs)
+
+    if depth == "solid":  # leave out the few pixels where its gradient is steep, and so damped
+        nudges = 1e-9 * rng.normal(size=(4, 37)) * start["opacities"]
+        depths = [planes("opacities", nudge)[1] for nudge in nudges]
+        steep = np.std(depths, axis=0) > 3e-9
+        assert steep.mean() < 0.1
+        weights[1][steep] = 0
 
     found = []
     for name in instruction_sets():
-        frame = render(
-            gaussians, camera, background=BACKGROUND, instruction_set=name, mean_depth=True
-        )
+        frame = render(gaussians, camera, background=BACKGROUND, instruction_set=name, depth=depth)
         upstream = dict(zip(("d_rgb", "d_depth", "d_alpha"), weights, strict=True))
         found.append(
-            render_backward(
-                gaussians, camera, frame, **upstream, instruction_set=name, mean_depth=True
-            )
+            render_backward(gaussians, camera, frame, **upstream, instruction_set=name, depth=depth)
         )
     for name, value in start.items():
         for _ in range(4):
@@ -213,7 +266,7 @@ def test_a_gradient_of_the_wrong_shape_or_of_median_depth_is_refused():
     gaussians, camera = make_gaussians(5), make_camera(8, 6)
     with pytest.raises(WildSplatError, match=r"\[6, 8, 3\], not \[8, 6, 3\]"):
         render_backward(gaussians, camera, render(gaussians, camera), d_rgb=np.ones((8, 6, 3)))
-    with pytest.raises(WildSplatError, match="mean_depth"):
+    with pytest.raises(WildSplatError, match="mean or solid depth"):
         render_backward(gaussians, camera, render(gaussians, camera), d_depth=np.ones((6, 8)))
 
 
@@ -262,6 +315,8 @@ def test_broken_gaussians_are_left_out(name, value, instruction_set):
         ((8, 8), {"background": (0, np.nan, 0)}, "background"),
         ((8, 8), {"background": (255, 255, 255)}, "background"),
         ((8, 8), {"background": 1}, "background"),
+        ((8, 8), {"depth": "sharp"}, "depth='sharp' .* median or mean or solid"),
+        ((8, 8), {"depth": True}, "depth=True"),
         ((8, 8), {"threads": -1}, "threads"),
         ((8, 8), {"instruction_set": "mmx"}, "baseline"),
     ],

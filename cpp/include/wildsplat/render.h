@@ -6,6 +6,7 @@
 
 #include "wildsplat/array.h"
 #include "wildsplat/camera.h"
+#include "wildsplat/depth_mode.h"
 #include "wildsplat/gaussians.h"
 
 namespace wildsplat {
@@ -16,14 +17,12 @@ struct RenderOptions {
   int threads = 0;  // 0: every core. The image is the same for any count.
   std::array<float, 3> background{};
   std::string instruction_set{};  // one of instruction_sets(); empty for the fastest
-  // Give the weighted mean of z as depth. It has a gradient, which the median lacks, but 1% of a
-  // far sky showing through a wall would double it.
-  bool mean_depth = false;
+  DepthMode depth = DepthMode::kMedian;
 };
 
 struct Frame {
   Array<float> rgb;    // [H, W, 3], 0..1
-  Array<float> depth;  // [H, W], z where alpha reaches a half, or last grows; NaN if it is 0
+  Array<float> depth;  // [H, W], z as DepthMode defines it; NaN where alpha is 0
   Array<float> alpha;  // [H, W], 0..1
 };
 

@@ -21,27 +21,52 @@ struct ViewGradient {
   T fx, fy, cx, cy;
 };
 
-// Returns the Gaussian's gradient, and writes its share of the view's. Colour is not included.
+// With respect to the centre's pixel and z, and to how far one standard deviation along each of the
+// Gaussian's own axes moves u, v and z.
 template <typename T>
-WILDSPLAT_INLINE Gaussian<T> project_backward(const View& view, const Gaussian<T>& g,
-                                              const Projection<T>& p, const SplatGradient<T>& d,
-                                              ViewGradient<T>& d_view) {
+struct ShapeGradient {
+  T u, v, depth;
+  Vec3<T> spread_u, spread_v, spread_z;
+};
+
+template <typename T>
+WILDSPLAT_INLINE ShapeGradient<T> footprint_backward(const Gaussian<T>& g, const Projection<T>& p,
+                                                     const SplatGradient<T>& d) {
   // With F = [xx xy; 0 yy], the inverse of the projected covariance is F' F / kHalfLog2E.
   const T xx = p.footprint.xx * (1 / kHalfLog2E), xy = p.footprint.xy * (1 / kHalfLog2E),
           yy = p.footprint.yy * (1 / kHalfLog2E);
-  const T d_u = xx * d.across, d_v = xy * d.across + yy * d.down;
   const Vec3<T> across = (scaled(p.local_du, xx) + scaled(p.local_dv, xy)) * g.scale;
   const Vec3<T> down = scaled(p.local_dv, yy) * g.scale;
   const Vec3<T> d_across = scaled(across, d.across_across) + scaled(down, d.across_down);
   const Vec3<T> d_down = scaled(across, d.across_down) + scaled(down, d.down_down);
-  const Vec3<T> d_a = scaled(d_across, xx), d_b = scaled(d_across, xy) + scaled(d_down, yy);
+  return {.u = xx * d.across,
+          .v = xy * d.across + yy * d.down,
+          .depth = d.depth,
+          .spread_u = scaled(d_across, xx),
+          .spread_v = scaled(d_across, xy) + scaled(d_down, yy),
+          .spread_z = {T(0.f), T(0.f), T(0.f)}};
+}
 
+// How z changes along the Gaussian's own axes.
+template <typename T>
+WILDSPLAT_INLINE Vec3<T> local_forward(const View& view, const Gaussian<T>& g) {
+  return rotate(-g.quat_w, g.quat_xyz, scaled(view.forward, T(1.f)));
+}
+
+// Returns the Gaussian's gradient, and writes its share of the view's. Colour is not included.
+template <typename T>
+WILDSPLAT_INLINE Gaussian<T> project_backward(const View& view, const Gaussian<T>& g,
+                                              const Projection<T>& p, T d_log_opacity,
+                                              const ShapeGradient<T>& d, ViewGradient<T>& d_view) {
   Gaussian<T> out;
-  out.opacity = d.h / g.opacity;
-  out.scale = d_a * p.local_du + d_b * p.local_dv;
-  const Vec3<T> d_local_du = d_a * g.scale, d_local_dv = d_b * g.scale;
-  const Vec3<T> torque = scaled(cross(d_local_du, p.local_du) + cross(d_local_dv, p.local_dv),
-                                2.f / (g.quat_w * g.quat_w + dot(g.quat_xyz, g.quat_xyz)));
+  out.opacity = d_log_opacity / g.opacity;
+  const Vec3<T> local_dz = local_forward(view, g);
+  out.scale = d.spread_u * p.local_du + d.spread_v * p.local_dv + d.spread_z * local_dz;
+  const Vec3<T> d_local_du = d.spread_u * g.scale, d_local_dv = d.spread_v * g.scale,
+                d_local_dz = d.spread_z * g.scale;
+  const Vec3<T> torque = scaled(
+      cross(d_local_du, p.local_du) + cross(d_local_dv, p.local_dv) + cross(d_local_dz, local_dz),
+      2.f / (g.quat_w * g.quat_w + dot(g.quat_xyz, g.quat_xyz)));
   out.quat_w = -dot(g.quat_xyz, torque);
   out.quat_xyz = scaled(torque, g.quat_w) + cross(g.quat_xyz, torque);
 
@@ -56,8 +81,8 @@ WILDSPLAT_INLINE Gaussian<T> project_backward(const View& view, const Gaussian<T
           d_slope_y = -zoom_y * dot(d_dv, view.forward);
   const T d_limit_x = select((slope_x < p.plane_x) | (p.plane_x < slope_x), d_slope_x, T(0.f));
   const T d_limit_y = select((slope_y < p.plane_y) | (p.plane_y < slope_y), d_slope_y, T(0.f));
-  const T d_plane_x = d_u * view.fx + (d_slope_x - d_limit_x);
-  const T d_plane_y = d_v * view.fy + (d_slope_y - d_limit_y);
+  const T d_plane_x = d.u * view.fx + (d_slope_x - d_limit_x);
+  const T d_plane_y = d.v * view.fy + (d_slope_y - d_limit_y);
   const T d_log_inverse_depth =
       d_log_zoom_x + d_log_zoom_y + d_plane_x * p.plane_x + d_plane_y * p.plane_y;
   const Vec3<T> d_point{d_plane_x * p.inverse_depth, d_plane_y * p.inverse_depth,
@@ -67,13 +92,13 @@ WILDSPLAT_INLINE Gaussian<T> project_backward(const View& view, const Gaussian<T
 
   d_view.right = scaled(g.mean, d_point.x) + scaled(d_du, zoom_x);
   d_view.down = scaled(g.mean, d_point.y) + scaled(d_dv, zoom_y);
-  d_view.forward =
-      scaled(g.mean, d_point.z) + scaled(d_du, -zoom_x * slope_x) + scaled(d_dv, -zoom_y * slope_y);
+  d_view.forward = scaled(g.mean, d_point.z) + scaled(d_du, -zoom_x * slope_x) +
+                   scaled(d_dv, -zoom_y * slope_y) + rotate(g.quat_w, g.quat_xyz, d_local_dz);
   d_view.translation = d_point;
-  d_view.fx = d_u * p.plane_x + (d_log_zoom_x - d_limit_x * slope_x) * (1 / view.fx);
-  d_view.fy = d_v * p.plane_y + (d_log_zoom_y - d_limit_y * slope_y) * (1 / view.fy);
-  d_view.cx = d_u - d_limit_x * (1 / view.fx);
-  d_view.cy = d_v - d_limit_y * (1 / view.fy);
+  d_view.fx = d.u * p.plane_x + (d_log_zoom_x - d_limit_x * slope_x) * (1 / view.fx);
+  d_view.fy = d.v * p.plane_y + (d_log_zoom_y - d_limit_y * slope_y) * (1 / view.fy);
+  d_view.cx = d.u - d_limit_x * (1 / view.fx);
+  d_view.cy = d.v - d_limit_y * (1 / view.fy);
   return out;
 }
 

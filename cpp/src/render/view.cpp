@@ -43,6 +43,9 @@ splat::View make_view(const Gaussians& gaussians, const Camera& camera,
       throw Error("The background must be three numbers from 0 to 1, but holds ", channel, ".");
     }
   }
+  if (options.depth < DepthMode::kMedian || options.depth > DepthMode::kSolid) {
+    throw Error("The depth must be a DepthMode, but is ", int(options.depth), ".");
+  }
   const Camera c = camera.relative_to(gaussians.origin);
   check(c);
   const auto& r = c.rotation;

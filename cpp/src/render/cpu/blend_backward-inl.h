@@ -45,10 +45,22 @@ WILDSPLAT_INLINE void sum_lanes(Float* sums) {
   }
 }
 
-WILDSPLAT_INLINE void accumulate(const splat::SplatGradient<Float>& d, SplatSums& out) {
-  constexpr int kCount = sizeof d / sizeof(Float);
-  Float sums[] = {d.h,         d.across,  d.down,    d.across_across, d.across_down,
-                  d.down_down, d.color.x, d.color.y, d.color.z,       d.depth};
+WILDSPLAT_INLINE void add_moments(Float h, Float across, Float down,
+                                  splat::SplatGradient<Float>& d) {
+  d.h += h;
+  d.across += h * across;
+  d.down += h * down;
+  d.across_across += h * across * across;
+  d.across_down += h * across * down;
+  d.down_down += h * down * down;
+}
+
+// Adds up the lanes of `d`, and then of any `more`.
+WILDSPLAT_INLINE void accumulate(SplatSums& out, const splat::SplatGradient<Float>& d,
+                                 auto... more) {
+  constexpr int kCount = kSplatSums + sizeof...(more);
+  Float sums[] = {d.h,       d.across,  d.down,    d.across_across, d.across_down, d.down_down,
+                  d.color.x, d.color.y, d.color.z, d.depth,         more...};
   sum_lanes<kCount>(sums);
   for (int i = 0; i < kCount; i += kLanes) {
     const Float total = load(out.values + i) + sums[i / kLanes];
@@ -76,18 +88,13 @@ inline void blend_region_backward(const splat::View& view, const Region& region,
         const Float own = weight * (dot(d_rgb, color) + p.d_depth * depth);
         const Float behind = p.behind - own;
         const Float h = select(alpha < splat::kMaxAlpha, own - behind * odds, 0.f);
-        d.h += h;
-        d.across += h * across;
-        d.down += h * down;
-        d.across_across += h * across * across;
-        d.across_down += h * across * down;
-        d.down_down += h * down * down;
+        add_moments(h, across, down, d);
         d.color = d.color + scaled(d_rgb, weight);
         d.depth += p.d_depth * weight;
         p.transmittance = p.transmittance - weight;
         p.behind = behind;
       });
-      accumulate(d, sums[visit.position]);
+      accumulate(sums[visit.position], d);
     });
   });
 }

@@ -6,7 +6,8 @@
 #include <cstdint>
 #include <string>
 
-#include "render/splat_gradients.h"
+#include "render/solid_math.h"
+#include "wildsplat/depth_mode.h"
 
 namespace wildsplat::cpu {
 
@@ -33,6 +34,7 @@ struct Splat {
 // per tile, this takes the same memory however large the splats are.
 struct Projected {
   Splat* splats;
+  splat::Solid<float>* solids;       // null unless depth is solid
   uint64_t *row_sets, *column_sets;  // [rows or columns, words]
   int rows, columns;
   int64_t words;
@@ -43,7 +45,8 @@ struct Region {
   int left, top;
   int64_t count;
   const Splat* splats;
-  const uint32_t* order;                               // indices into `splats`
+  const splat::Solid<float>* solids;
+  const uint32_t* order;                               // indices into both
   const uint8_t *first_x, *last_x, *first_y, *last_y;  // in pixels from (left, top)
 };
 
@@ -56,7 +59,29 @@ struct ConstPlanes {
   const float *rgb, *depth, *alpha;
 };
 
-// A SplatGradient<float>, padded to the widest vector.
+// kWord of the splats that a tile drew, and the set of them that each of its 64 blocks saw.
+struct DrawnWord {
+  uint32_t indices[kWord];
+  uint64_t by_block[64];
+};
+
+// Room for one splat along the rays of the widest vector.
+struct alignas(64) LayerRoom {
+  float values[3 * 16];
+};
+
+// Each splat takes at least 1 / 255 of a pixel's light, so 2,345 finish it.
+constexpr int64_t kMaxLayers = 16 * 2400;
+
+// A thread's working memory for the solid depth of a region.
+struct SolidRoom {
+  DrawnWord* drawn;   // for all of its splats
+  LayerRoom* layers;  // the same, up to kMaxLayers
+};
+
+// A SplatGradient<float> and then a SolidGradient<float>, padded to the widest vector.
+constexpr int kSplatSums = sizeof(splat::SplatGradient<float>) / sizeof(float);
+constexpr int kSolidSums = kSplatSums + sizeof(splat::SolidGradient<float>) / sizeof(float);
 struct alignas(64) SplatSums {
   float values[16];
 };
@@ -68,14 +93,19 @@ struct SceneGradients {
 struct Kernels {
   void (*project)(const splat::View&, const SceneData&, int64_t first_word, int64_t end_word,
                   const Projected&);
-  // With median depth, and with mean depth.
-  void (*blend[2])(const splat::View&, const Region&, const float* background, const Planes& frame);
+  // One for each DepthMode.
+  void (*blend[3])(const splat::View&, const Region&, const float* background, const SolidRoom&,
+                   const Planes& frame);
   // Adds to one SplatSums for each of the region's splats.
   void (*blend_backward)(const splat::View&, const Region&, const ConstPlanes& frame,
                          const ConstPlanes& gradient, SplatSums*);
+  // The same for the gradient of solid depth, which blend_backward must not be given.
+  void (*solid_backward)(const splat::View&, const Region&, const ConstPlanes& frame,
+                         const float* d_depth, SplatSums*);
+  // Each Gaussian has `stride` sums, which is kSplatSums or kSolidSums.
   void (*project_backward)(const splat::View&, const SceneData&, int64_t first_word,
-                           int64_t end_word, const splat::SplatGradient<float>*,
-                           const SceneGradients&, splat::ViewGradient<double>&);
+                           int64_t end_word, const float* sums, int stride, const SceneGradients&,
+                           splat::ViewGradient<double>&);
 };
 
 namespace baseline {

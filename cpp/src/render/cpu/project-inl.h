@@ -93,6 +93,11 @@ void project_word(const splat::View& view, const SceneData& scene, int64_t word,
                                         Floats(first_x | last_x << 16),
                                         Floats(first_y | last_y << 16)};
     store_fields<kSplatFields>(fields, kSplatFields, kLanes, out.splats + first);
+    if (out.solids) {
+      const auto solid = splat::project_solid(view, gaussians, projection);
+      const Float solid_fields[] = {solid.slope_x, solid.slope_y, solid.inverse_width};
+      store_fields<3>(solid_fields, 3, kLanes, out.solids + first);
+    }
   }
   columns.write_sets(out.columns, out.words, out.column_sets + word);
   rows.write_sets(out.rows, out.words, out.row_sets + word);

@@ -23,15 +23,14 @@ WILDSPLAT_INLINE void store_drawn(Ints drawn, const Float (&values)[N], int64_t 
 
 template <int Bands>
 void project_backward(const splat::View& view, const SceneData& scene, int64_t begin, int64_t end,
-                      const splat::SplatGradient<float>* splats, const SceneGradients& out,
+                      const float* sums, int stride, const SceneGradients& out,
                       splat::ViewGradient<double>& d_view) {
-  using SplatFields = Fields<splat::SplatGradient<Float>>;
   using ViewFields = Fields<splat::ViewGradient<Float>>;
   ViewFields view_sums{};
   for (int64_t first = begin; first < end && first < scene.count; first += kLanes) {
     const int count = lanes_left(scene, first);
-    SplatFields fields;
-    load_fields<SplatFields::kCount>(&splats[first].h, SplatFields::kCount, kLanes, fields.at);
+    Fields<splat::SplatGradient<Float>> fields;
+    load_fields<kSplatSums>(sums + first * stride, stride, kLanes, fields.at);
     Unsigned bits{};
     for (const Float field : fields.at) bits |= Unsigned(field.lanes);
     const Ints drawn = bits << 1 != 0;  // the shift drops the sign of a zero
@@ -41,8 +40,17 @@ void project_backward(const splat::View& view, const SceneData& scene, int64_t b
     if (any(drawn)) {
       const auto d_splat = __builtin_bit_cast(splat::SplatGradient<Float>, fields);
       const auto gaussians = load_gaussians(scene, first);
+      const auto projection = splat::project(view, gaussians);
+      auto d_shape = splat::footprint_backward(gaussians, projection, d_splat);
+      if (stride == kSolidSums) {
+        Float solid[kSolidSums - kSplatSums];
+        load_fields<kSolidSums - kSplatSums>(sums + first * stride + kSplatSums, stride, kLanes,
+                                             solid);
+        splat::project_solid_backward(view, gaussians, projection,
+                                      {solid[0], solid[1], solid[2], solid[3]}, d_shape);
+      }
       splat::ViewGradient<Float> share;
-      d = splat::project_backward(view, gaussians, splat::project(view, gaussians), d_splat, share);
+      d = splat::project_backward(view, gaussians, projection, d_splat.h, d_shape, share);
       Float sh[3 * Bands];
       load_fields<3 * Bands>(scene.sh + 3 * Bands * first, 3 * Bands, count, sh);
       const auto d_ray =
@@ -68,11 +76,12 @@ void project_backward(const splat::View& view, const SceneData& scene, int64_t b
 }
 
 inline void project_words_backward(const splat::View& view, const SceneData& scene,
-                                   int64_t first_word, int64_t end_word,
-                                   const splat::SplatGradient<float>* splats,
-                                   const SceneGradients& out, splat::ViewGradient<double>& d_view) {
+                                   int64_t first_word, int64_t end_word, const float* sums,
+                                   int stride, const SceneGradients& out,
+                                   splat::ViewGradient<double>& d_view) {
   with_bands(scene, [&]<int Bands>() {
-    project_backward<Bands>(view, scene, first_word * kWord, end_word * kWord, splats, out, d_view);
+    project_backward<Bands>(view, scene, first_word * kWord, end_word * kWord, sums, stride, out,
+                            d_view);
   });
 }
 

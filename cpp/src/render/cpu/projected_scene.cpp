@@ -13,12 +13,14 @@ constexpr int kChunkWords = 128;
 
 int64_t divide_up(int64_t value, int64_t step) { return (value + step - 1) / step; }
 
-Projected borrow_buffers(const splat::View& view, int64_t count) {
+Projected borrow_buffers(const splat::View& view, int64_t count, DepthMode depth) {
   thread_local Array<Splat> splats;
+  thread_local Array<splat::Solid<float>> solids;
   thread_local Array<uint64_t> row_sets, column_sets;
   const int rows = divide_up(view.height, kRegion), columns = divide_up(view.width, kRegion);
   const int64_t words = divide_up(count, kWord);
   return {reuse(splats, words * kWord),
+          depth == DepthMode::kSolid ? reuse(solids, words * kWord) : nullptr,
           reuse(row_sets, rows * words),
           reuse(column_sets, columns * words),
           rows,
@@ -108,9 +110,16 @@ Region sort_region(const Projected& projected, int row, int column) {
     for (int side = 0; side < 4; ++side) sides[side * padded + i] = span[side];
   }
   std::fill(sides + count, sides + padded, kRegion);  // padding meets no tile
-  return {
-      column * kRegion,   row * kRegion,     count, projected.splats, order, sides, sides + padded,
-      sides + 2 * padded, sides + 3 * padded};
+  return {column * kRegion,
+          row * kRegion,
+          count,
+          projected.splats,
+          projected.solids,
+          order,
+          sides,
+          sides + padded,
+          sides + 2 * padded,
+          sides + 3 * padded};
 }
 
 }  // namespace
@@ -122,7 +131,7 @@ ProjectedScene::ProjectedScene(const Gaussians& gaussians, const Camera& camera,
       data{gaussians.means.data(),     gaussians.quats.data(), gaussians.scales.data(),
            gaussians.opacities.data(), gaussians.sh.data(),    gaussians.size(),
            int(gaussians.sh.dim(1))},
-      projected(borrow_buffers(view, data.count)),
+      projected(borrow_buffers(view, data.count, options.depth)),
       threads_(resolve_threads(options.threads)) {
   for_each_chunk(
       [&](int, int64_t first, int64_t end) { kernels.project(view, data, first, end, projected); });

@@ -4,6 +4,17 @@
 #include "render/cpu/projected_scene.h"
 
 namespace wildsplat {
+namespace {
+
+cpu::SolidRoom borrow_room(const cpu::Region& region) {
+  thread_local Array<cpu::DrawnWord> drawn;
+  thread_local Array<cpu::LayerRoom> layers;
+  if (!region.solids) return {};
+  return {cpu::reuse(drawn, region.count / cpu::kWord + 1),
+          cpu::reuse(layers, std::min(region.count, cpu::kMaxLayers))};
+}
+
+}  // namespace
 
 Frame render(const Gaussians& gaussians, const Camera& camera, const RenderOptions& options) {
   const cpu::ProjectedScene scene(gaussians, camera, options);
@@ -12,7 +23,8 @@ Frame render(const Gaussians& gaussians, const Camera& camera, const RenderOptio
               cpu::large_array<float>(size)};
   const cpu::Planes planes{frame.rgb.data(), frame.depth.data(), frame.alpha.data()};
   scene.for_each_region([&](int, const cpu::Region& region) {
-    scene.kernels.blend[options.mean_depth](scene.view, region, options.background.data(), planes);
+    scene.kernels.blend[int(options.depth)](scene.view, region, options.background.data(),
+                                            borrow_room(region), planes);
   });
   return frame;
 }

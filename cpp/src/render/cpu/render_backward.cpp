@@ -9,9 +9,6 @@
 namespace wildsplat {
 namespace {
 
-using SplatGradient = splat::SplatGradient<float>;
-constexpr int kSums = sizeof(SplatGradient) / sizeof(float);
-
 cpu::ConstPlanes planes_of(const Frame& frame, const Camera& camera, bool may_be_empty) {
   const auto plane = [&](const char* name, const Array<float>& array, const Shape& shape) {
     if (may_be_empty && array.empty()) return static_cast<const float*>(nullptr);
@@ -27,45 +24,56 @@ cpu::ConstPlanes planes_of(const Frame& frame, const Camera& camera, bool may_be
 }
 
 // One region's part of the gradient of a splat that it shares with others.
+template <int Sums>
 struct Share {
   uint32_t index;
-  float sums[kSums];
+  float sums[Sums];
 };
 
 // Splats inside one region are written in place. The others' parts are added afterwards, in the
 // regions' order, so that threads neither race nor change the rounding.
-const SplatGradient* blend_backward(const cpu::ProjectedScene& scene, const cpu::ConstPlanes& frame,
-                                    const cpu::ConstPlanes& gradient) {
+template <int Sums>
+const float* blend_backward(const cpu::ProjectedScene& scene, const cpu::ConstPlanes& frame,
+                            const cpu::ConstPlanes& gradient) {
   constexpr int kLookAhead = 32;
   thread_local Array<float> total_buffer;
-  float* totals = cpu::reuse(total_buffer, scene.projected.words * cpu::kWord * kSums);
+  float* totals = cpu::reuse(total_buffer, scene.projected.words * cpu::kWord * Sums);
   scene.for_each_chunk([&](int, int64_t first, int64_t end) {
-    std::fill(totals + first * cpu::kWord * kSums, totals + end * cpu::kWord * kSums, 0.f);
+    std::fill(totals + first * cpu::kWord * Sums, totals + end * cpu::kWord * Sums, 0.f);
   });
-  std::vector<std::vector<Share>> shares(scene.region_count());
+  std::vector<std::vector<Share<Sums>>> shares(scene.region_count());
   scene.for_each_region([&](int index, const cpu::Region& region) {
     thread_local Array<cpu::SplatSums> sum_buffer;
     cpu::SplatSums* sums = cpu::reuse(sum_buffer, region.count);
     std::fill_n(sums, region.count, cpu::SplatSums{});
-    scene.kernels.blend_backward(scene.view, region, frame, gradient, sums);
+    if constexpr (Sums == cpu::kSolidSums) {
+      if (gradient.rgb || gradient.alpha) {
+        scene.kernels.blend_backward(scene.view, region, frame,
+                                     {gradient.rgb, nullptr, gradient.alpha}, sums);
+      }
+      scene.kernels.solid_backward(scene.view, region, frame, gradient.depth, sums);
+    } else {
+      scene.kernels.blend_backward(scene.view, region, frame, gradient, sums);
+    }
     for (int64_t i = 0; i < region.count; ++i) {
       __builtin_prefetch(
-          totals + int64_t{kSums} * region.order[std::min(i + kLookAhead, region.count - 1)], 1);
+          totals + int64_t{Sums} * region.order[std::min(i + kLookAhead, region.count - 1)], 1);
       const float* values = sums[i].values;
       if (std::min(region.first_x[i], region.first_y[i]) > 0 &&
           std::max(region.last_x[i], region.last_y[i]) < cpu::kRegion - 1) {
-        std::memcpy(totals + int64_t{kSums} * region.order[i], values, sizeof(SplatGradient));
-      } else if (std::any_of(values, values + kSums, [](float sum) { return sum != 0; })) {
-        std::copy_n(values, kSums, shares[index].emplace_back(Share{region.order[i], {}}).sums);
+        std::memcpy(totals + int64_t{Sums} * region.order[i], values, Sums * sizeof(float));
+      } else if (std::any_of(values, values + Sums, [](float sum) { return sum != 0; })) {
+        std::copy_n(values, Sums,
+                    shares[index].emplace_back(Share<Sums>{region.order[i], {}}).sums);
       }
     }
   });
   for (const auto& of_region : shares) {
-    for (const Share& share : of_region) {
-      for (int k = 0; k < kSums; ++k) totals[int64_t{kSums} * share.index + k] += share.sums[k];
+    for (const auto& share : of_region) {
+      for (int k = 0; k < Sums; ++k) totals[int64_t{Sums} * share.index + k] += share.sums[k];
     }
   }
-  return reinterpret_cast<const SplatGradient*>(totals);
+  return totals;
 }
 
 // Undoes make_view: position = -rotation' * translation, and the translation includes the origin.
@@ -93,12 +101,16 @@ void add_camera_gradient(const splat::ViewGradient<double>& d, const Camera& rel
 
 Gradients render_backward(const Gaussians& gaussians, const Camera& camera, const Frame& frame,
                           const Frame& frame_gradient, const RenderOptions& options) {
-  if (!frame_gradient.depth.empty() && !options.mean_depth) {
-    throw Error("Median depth has no gradient. Ask for mean_depth, both here and when rendering.");
+  if (!frame_gradient.depth.empty() && options.depth == DepthMode::kMedian) {
+    throw Error(
+        "Median depth has no gradient. Ask for mean or solid depth, both here and when rendering.");
   }
   const cpu::ProjectedScene scene(gaussians, camera, options);
-  const SplatGradient* splats = blend_backward(scene, planes_of(frame, camera, false),
-                                               planes_of(frame_gradient, camera, true));
+  const bool solid = options.depth == DepthMode::kSolid && !frame_gradient.depth.empty();
+  const auto add_up = solid ? blend_backward<cpu::kSolidSums> : blend_backward<cpu::kSplatSums>;
+  const float* sums =
+      add_up(scene, planes_of(frame, camera, false), planes_of(frame_gradient, camera, true));
+  const int stride = solid ? cpu::kSolidSums : cpu::kSplatSums;
 
   const auto like = [](const Array<float>& array) {
     return cpu::large_array<float>(array.shape());
@@ -109,7 +121,8 @@ Gradients render_backward(const Gaussians& gaussians, const Camera& camera, cons
                                 d.sh.data()};
   std::vector<splat::ViewGradient<double>> d_views(scene.chunk_count());
   scene.for_each_chunk([&](int chunk, int64_t first, int64_t end) {
-    scene.kernels.project_backward(scene.view, scene.data, first, end, splats, out, d_views[chunk]);
+    scene.kernels.project_backward(scene.view, scene.data, first, end, sums, stride, out,
+                                   d_views[chunk]);
   });
 
   Camera d_camera{.rotation = {}};
