@@ -29,7 +29,7 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 _HUGE = 60_000_000  # pixels; to bound memory, threads decode such images in turn
 _one_huge_image = threading.Lock()
@@ -157,7 +157,7 @@ def focal_prior(image: Image.Image, width: int, height: int) -> float | None:
             return 0
 
     if equivalent := positive(Base.FocalLengthIn35mmFilm):
-        return equivalent / _FULL_FRAME_DIAGONAL_MM * math.hypot(width, height)
+        return equivalent / FULL_FRAME_DIAGONAL_MM * math.hypot(width, height)
     unit = _MM_PER_RESOLUTION_UNIT.get(tags.get(Base.FocalPlaneResolutionUnit, 2), math.inf)
     on_sensor = positive(Base.FocalLength) * positive(Base.FocalPlaneXResolution) / unit
     sensor_side = max(positive(Base.ExifImageWidth), positive(Base.ExifImageHeight))

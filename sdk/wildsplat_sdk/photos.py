@@ -84,14 +84,9 @@ def load_photos(
     `threads` of 0 uses every core, up to 8. Of more than `most` photos, `choose` is shown small
     previews, and only those that it does not skip are decoded in full.
     """
-    if not isinstance(photos, str | os.PathLike):
-        sources = [_checked(source) for source in _listed(photos)]
-    elif (path := _existing(photos)).is_dir():
-        sources = [*_listed(folders.images_in(path, unread=True))]
-    elif path.suffix.lower() in decoding.suffixes():
-        sources = [path]
-    else:
-        return _keyframes(path, long_side, progress)
+    sources = photo_sources(photos)
+    if isinstance(sources, Path):
+        return _keyframes(sources, long_side, progress)
     by_path = folders.short_names([source for source in sources if isinstance(source, Path)])
     names = [by_path[s] if isinstance(s, Path) else f"photo {i}" for i, s in enumerate(sources)]
 
@@ -113,6 +108,15 @@ def load_photos(
             p if isinstance(p, Skipped) else s for p, s in zip(previews, sources, strict=True)
         ]
     return load(wanted, long_side, "reading photos")
+
+
+def photo_sources(photos: PathLike | Iterable[PhotoSource]) -> list[PhotoSource] | Path:
+    """The photos one by one, or the path of a video."""
+    if not isinstance(photos, str | os.PathLike):
+        return [_checked(source) for source in _listed(photos)]
+    if (path := _existing(photos)).is_dir():
+        return _listed(folders.images_in(path, unread=True))
+    return [path] if path.suffix.lower() in decoding.suffixes() else path
 
 
 def _listed(photos: Iterable[PhotoSource]) -> list[PhotoSource]:

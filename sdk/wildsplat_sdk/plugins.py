@@ -1,13 +1,13 @@
-"""What `wildsplat_export` adds through entry points. Nothing is looked up until it is named."""
+"""What the package's extras add, some through entry points. Nothing is looked up until named."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 from wildsplat_sdk.errors import WildSplatError
 
-EXPORT_EXTRA = ("torch", "onnx", "onnx_ir", "onnxscript", "tensorboard")
-INSTALL = 'Run `pip install "wildsplat_sdk[export]"`.'
+EXTRAS = {"export": ("torch", "onnx", "onnx_ir", "onnxscript", "tensorboard"), "viewer": ("viser",)}
 
 
 def load(kind: str, name: str, purpose: str) -> Any:
@@ -15,18 +15,27 @@ def load(kind: str, name: str, purpose: str) -> Any:
     from importlib.metadata import entry_points
 
     for entry in entry_points(group=f"wildsplat.{kind}", name=name):
-        with needing_export_extra(purpose):
+        with needing_extras(purpose):
             return entry.load()
-    raise WildSplatError(f"{purpose} needs wildsplat_export, which is not installed. {INSTALL}")
+    raise WildSplatError(_needs(purpose, "wildsplat_export", "export"))
 
 
 @contextmanager
-def needing_export_extra(purpose: str) -> Iterator[None]:
+def needing_extras(purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        if error.name not in EXPORT_EXTRA:
-            raise
-        raise WildSplatError(
-            f"{purpose} needs {error.name}, which is not installed. {INSTALL}"
-        ) from error
+        for extra, modules in EXTRAS.items():
+            if error.name in modules:
+                raise WildSplatError(_needs(purpose, error.name, extra)) from error
+        raise
+
+
+def lacking(extra: str, purpose: str) -> str | None:
+    """What to tell the user, unless the extra is installed."""
+    return next((_needs(purpose, m, extra) for m in EXTRAS[extra] if not find_spec(m)), None)
+
+
+def _needs(purpose: str, module: str, extra: str) -> str:
+    install = f'pip install "wildsplat_sdk[{extra}]"'
+    return f"{purpose} needs {module}, which is not installed. Run `{install}`."

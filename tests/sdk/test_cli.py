@@ -149,3 +149,16 @@ def test_help_loads_no_heavy_library():
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "reconstruct" in result.stdout and "argparse" in imported
     assert not imported & {"av", "cv2", "huggingface_hub", "onnxruntime", "poselib", "torch"}
+
+
+def test_info_says_what_to_install(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("WILDSPLAT_CACHE", str(tmp_path))
+    (tmp_path / "da3-base-int8-0").mkdir()
+    (tmp_path / "da3-base-int8-0/manifest.json").touch()
+    for module in ("torch", "viser"):
+        monkeypatch.setitem(sys.modules, module, None)
+    assert wildsplat("info") == 0
+    out = " ".join(capsys.readouterr().out.split())
+    assert "onnxruntime on cpu yes fp32, fp16, fp8, int8 torch on cpu no It needs torch" in out
+    assert "compact yes first use downloads 88 MB da3-small no Its first use needs torch" in out
+    assert "da3-base yes exported in int8" in out and "wildsplat_sdk[viewer]" in out

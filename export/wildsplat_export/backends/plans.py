@@ -17,12 +17,11 @@ from wildsplat_sdk.arguments import check_choice, whole_number
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.models.cache import MANIFEST, file_entries, sha256
 from wildsplat_sdk.models.folders import damaged_files, file_entry, read_manifest, replacing_folder
-from wildsplat_sdk.models.placement import PLANS, PLANS_FOLDER
+from wildsplat_sdk.models.placement import FIRST_WITH_FP8, PLANS, PLANS_FOLDER
 from wildsplat_sdk.progress import Progress
 
 # Compute capabilities that TensorRT-RTX builds for without a GPU: GeForce RTX 30, 40 and 50.
 RTX_CAPABILITIES = (86, 89, 120)
-FIRST_WITH_FP8 = 89
 LONGEST_SIDE = 1.6  # times a square view's, which allows views of 2.5 to 1
 
 

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from wildsplat_sdk.cli.arguments import parser
 from wildsplat_sdk.errors import WildSplatError
-from wildsplat_sdk.plugins import needing_export_extra
+from wildsplat_sdk.plugins import needing_extras
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -17,7 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         command = getattr(options, "plugin", None) or import_module(f"{__name__}.{options.command}")
         with (
-            needing_export_extra(f"`wildsplat {options.command}`"),
+            needing_extras(f"`wildsplat {options.command}`"),
             progress_bars(options.quiet) as progress,
         ):
             command.run(options, progress)

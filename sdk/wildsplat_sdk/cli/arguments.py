@@ -7,6 +7,8 @@ from pathlib import Path
 
 from wildsplat_sdk.cli.parsing import PLUGGED, Parser
 
+_QUALITIES = ("fast", "balanced", "best")
+
 
 def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], float]:
     def parse(text: str) -> float:
@@ -35,6 +37,8 @@ def parser() -> ArgumentParser:
         ("geometry", "Write a scene's depth maps, point cloud or COLMAP model.", _geometry),
         ("view", "Look round a scene in a browser, and restyle it there.", _view),
         ("demo", "Reconstruct a generated place, and show it under three looks.", _demo),
+        ("profile", "Time each call and stage, with memory and the error against FP32.", _profile),
+        ("info", "Show what this machine can run, and why not the rest.", _info),
         *PLUGGED,
     ):
         commands.add_parser(name, help=summary, description=summary, add_options=add_options)
@@ -53,7 +57,7 @@ def _reconstruct(command: ArgumentParser) -> None:
     add("--adapt-photometric", action="store_true", help="also fit its depth to the photos")
     add("--adapt-weights", type=Path, metavar="CHECKPOINT",
         help="for that, the file that a model folder was exported from")  # fmt: skip
-    add("--quality", choices=("fast", "balanced", "best"), help="default: balanced")
+    add("--quality", choices=_QUALITIES, help="default: balanced")
     add("--max-gaussians", type=_number(int, 1000), metavar="N", help="the most Gaussians to keep")
     add_model_options(command)
 
@@ -106,6 +110,33 @@ def _demo(command: ArgumentParser) -> None:
         help="the long side of the photos and the video (default: 800)")  # fmt: skip
     _seconds(command)
     add_model_options(command)
+
+
+def _profile(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("photos", nargs="*", metavar="PHOTOS",
+        help="a folder, a video, or several image files (default: generated photos)")  # fmt: skip
+    add("-o", "--output", type=Path, metavar="DIR",
+        help="where to write profile.json, profile.png and trace.json")  # fmt: skip
+    add("--cameras", metavar="FILE", help="known cameras: a COLMAP model or transforms.json")
+    add("--posed", action="store_true", help="give generated photos their true cameras")
+    add("--reference", metavar="IMG", help="the photo for look and locate (default: one of them)")
+    add("--views", type=_number(int, 1), nargs="+", metavar="N",
+        help="photo counts to sweep (default: all, or 8 generated)")  # fmt: skip
+    add("--size", type=_number(int, 1), nargs="+", dest="sizes", metavar="PIXELS",
+        help="long sides to sweep (default: as they are, or 800 generated)")  # fmt: skip
+    add("--quality", choices=_QUALITIES, nargs="+", help="qualities to sweep (default: balanced)")
+    add("--repeats", type=_number(int, 1), metavar="N", help="calls after the first (default: 5)")
+    add("--calls", nargs="*", metavar="CALL",
+        help="what to time beside reconstruct: any of engines, look, restyle, locate, render and "
+        "files (default: all)")  # fmt: skip
+    add("--fp32", nargs="?", const=True, metavar="FOLDER",
+        help="compare speed and scenes with the model in FP32, or with that export")  # fmt: skip
+    add_model_options(command)
+
+
+def _info(command: ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print JSON")
 
 
 def _scene_outputs(command: ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""Progress and notes go to stderr, and the paths of results to stdout."""
+"""Progress and notes go to stderr, and results and their paths to stdout."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ def progress_bars(quiet: bool) -> Iterator[Progress]:
     bar: tqdm | None = None
     current = ""
 
-    def show(step: str, done: float) -> None:
+    def report(step: str, done: float) -> None:
         nonlocal bar, current
         if step != current:
             current, title = step, step[:1].upper() + step[1:]
@@ -32,7 +32,7 @@ def progress_bars(quiet: bool) -> Iterator[Progress]:
             bar.update(min(done, 1) - bar.n)
 
     try:
-        yield silent if quiet else show
+        yield silent if quiet else report
     finally:
         if bar is not None:
             bar.close()
@@ -49,5 +49,9 @@ def note(text: str) -> None:
     tqdm.write(text, sys.stderr)
 
 
+def show(text: str) -> None:
+    tqdm.write(text, sys.stdout)
+
+
 def wrote(path: object) -> None:
-    tqdm.write(f"Wrote {path}", sys.stdout)
+    show(f"Wrote {path}")

@@ -2,7 +2,14 @@ from argparse import Namespace
 
 from wildsplat_sdk.adaptation import Adaptation
 from wildsplat_sdk.cli.outputs import check_output, save_scene
-from wildsplat_sdk.cli.styling import apply_look, check_look, open_model, read_look, report
+from wildsplat_sdk.cli.styling import (
+    apply_look,
+    check_look,
+    open_model,
+    photos_of,
+    read_look,
+    report,
+)
 from wildsplat_sdk.progress import Progress
 from wildsplat_sdk.scene import SUFFIXES
 
@@ -15,7 +22,7 @@ def run(options: Namespace, progress: Progress) -> None:
     look = read_look(reconstructor, options) if options.reference else None
     chosen = {key: getattr(options, key) for key in ("cameras", "quality", "max_gaussians")}
     scene = reconstructor.reconstruct(
-        options.photos[0] if len(options.photos) == 1 else options.photos,
+        photos_of(options),
         adapt=_adaptation(options),
         progress=progress,
         **{key: value for key, value in chosen.items() if value is not None},

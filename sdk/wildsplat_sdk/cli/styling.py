@@ -1,6 +1,7 @@
 """What the commands that run a model share."""
 
 from argparse import Namespace
+from typing import Any
 
 from wildsplat_sdk.cli.console import note
 from wildsplat_sdk.errors import WildSplatError
@@ -10,10 +11,18 @@ from wildsplat_sdk.reconstructor import Reconstructor
 from wildsplat_sdk.scene import Scene
 
 
-def open_model(options: Namespace, progress: Progress) -> Reconstructor:
+def model_options(options: Namespace) -> dict[str, Any]:
     keys = ("device", "backend", "precision", "weights", "threads")
-    chosen = {key: getattr(options, key) for key in keys}
-    reconstructor = Reconstructor(options.model, progress=progress, **chosen)
+    return {key: getattr(options, key) for key in keys}
+
+
+def photos_of(options: Namespace) -> str | list[str]:
+    """One argument may be a folder or a video."""
+    return options.photos[0] if len(options.photos) == 1 else options.photos
+
+
+def open_model(options: Namespace, progress: Progress) -> Reconstructor:
+    reconstructor = Reconstructor(options.model, progress=progress, **model_options(options))
     if (model := reconstructor.model).name != "compact":
         note(f"The licence of {model.name} is {model.licence}")
     return reconstructor

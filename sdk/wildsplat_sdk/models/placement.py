@@ -9,6 +9,7 @@ from wildsplat_sdk.errors import WildSplatError
 
 BACKENDS = ["onnxruntime", "tensorrt", "torch"]
 PRECISIONS = ["fp32", "fp16", "bf16", "fp8", "int8"]
+FIRST_WITH_FP8 = 89  # compute capability
 PLANS_FOLDER, PLANS = "tensorrt", "plans.json"
 
 

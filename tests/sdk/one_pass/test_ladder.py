@@ -83,7 +83,7 @@ def test_without_pytorch_the_report_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     fallback = climb([3, 3])
     assert fallback.outcome == "unavailable"
-    assert "fallback was needed" in fallback.message and plugins.INSTALL in fallback.message
+    assert "fallback was needed" in fallback.message and "wildsplat_sdk[export]" in fallback.message
     with pytest.raises(WildSplatError, match="needs torch"):
         climb([0, 0], "always")
 
