@@ -1,27 +1,25 @@
 """Trains `finish` through the rasteriser, on photos that the scene was not made from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wildsplat_export.compact.finish import SH_C0, Finish
+from wildsplat_export.compact.finish import Finish
 from wildsplat_export.compact.training.objective import picture_losses
 from wildsplat_export.compact.training.reconstructions import (
     FINISH_INPUTS,
     Collection,
     Reconstruction,
-    camera_of,
     reconstructions,
 )
 from wildsplat_export.compact.training.recording import Example
+from wildsplat_export.compact.training.windows import Target, Window
 from wildsplat_export.evaluation.likeness import psnr, ssim
 from wildsplat_export.rasterise import Splats, rasterise
 from wildsplat_export.training.recipe import ParameterGroup, Recipe, Validation
-from wildsplat_sdk import Camera
 
-_MOST_GAUSSIANS = 60_000  # in a window; it shrinks until it has no more
 _WITHOUT_FEEDBACK = 0.12  # the share of windows, since quality="fast" gives none
 
 
@@ -32,61 +30,16 @@ class FinishSettings:
     held_out_every: int = 7
 
 
-@dataclass(frozen=True)
-class Window:
-    """A part of a target photo, and the Gaussians that can show in it."""
-
-    gaussians: Example
-    camera: Camera
-    photo: Tensor
-    target_error: float  # the mean square over the whole photo, before finishing
-
-
-class _Target:
+class _Target(Target):
     def __init__(self, scene: Example, target: Example) -> None:
-        self.scene, self.target, self.camera = scene, target, camera_of(target)
-        projection = torch.tensor(self.camera.intrinsics @ self.camera.world_to_camera[:3]).float()
-        x, y, z = projection[:, :3] @ scene["means"].T + projection[:, 3:]
-        reach = 2 + 4 * float(self.camera.intrinsics[0, 0]) * scene["scales"].amax(1) / z
-        boxes = torch.stack([x / z - reach, x / z + reach, y / z - reach, y / z + reach])
-        shown = (z > 0) & self._within(boxes, 0, 0, self.camera.width, self.camera.height)
-        self.indices = shown.nonzero()[:, 0].int()
-        self.boxes = boxes[:, shown].clamp(-1, 1 << 14).short()
-        self.error = 0.0
-        whole = self.window(0, 0, self.camera.width, self.camera.height)
+        super().__init__(scene, target)
+        self.scene = scene
+        whole = self.whole()
         self.error = float((_draw(None, whole) - whole.photo).square().mean())
 
-    @staticmethod
-    def _within(boxes: Tensor, left: int, top: int, width: int, height: int) -> Tensor:
-        return (
-            (boxes[1] >= left)
-            & (boxes[0] < left + width)
-            & (boxes[3] >= top)
-            & (boxes[2] < top + height)
-        )
-
-    def random_window(self, random: np.random.Generator) -> Window:
-        camera, centre = self.camera, random.random(2)
-        for side in (112, 80, 56, 40):
-            left, top = (
-                int(np.clip(at * extent - side / 2, 0, extent - side))
-                for at, extent in zip(centre, (camera.width, camera.height), strict=True)
-            )
-            if self._within(self.boxes, left, top, side, side).count_nonzero() < _MOST_GAUSSIANS:
-                break
-        return self.window(left, top, side, side)
-
-    def window(self, left: int, top: int, width: int, height: int) -> Window:
-        chosen = self.indices[self._within(self.boxes, left, top, width, height)]
-        gaussians = {
-            name: self.scene[name].index_select(0, chosen)
-            for name in (*FINISH_INPUTS, "means", "quats")
-        }
-        gaussians["styled"] = self.target["styled"].index_select(0, chosen)
-        intrinsics = self.camera.intrinsics - [[0, 0, left], [0, 0, top], [0, 0, 0]]
-        photo = self.target["photo"][top : top + height, left : left + width]
-        camera = replace(self.camera, intrinsics=intrinsics, width=width, height=height)
-        return Window(gaussians, camera, photo.permute(2, 0, 1)[None] / 255, self.error)
+    def gaussians_of(self, chosen: Tensor) -> Example:
+        names = (*FINISH_INPUTS, "means", "quats")
+        return {name: self.scene[name].index_select(0, chosen) for name in names}
 
 
 def _draw(finish: Finish | None, window: Window) -> Tensor:
@@ -95,10 +48,7 @@ def _draw(finish: Finish | None, window: Window) -> Tensor:
     scales, opacities, sh = own["scales"], own["opacities"], own["sh"]
     if finish:
         scales, opacities, sh = finish(*(own[name] for name in FINISH_INPUTS))
-    styled = own["styled"] / 255
-    gain = (styled + 0.15) / (0.65 + SH_C0 * own["sh"])
-    sh = (styled - 0.5) / SH_C0 + gain * (sh - own["sh"])
-    splats = Splats(own["means"], own["quats"], scales, opacities, sh[:, None])
+    splats = Splats(own["means"], own["quats"], scales, opacities, window.relit(own["sh"], sh))
     return rasterise(splats, window.camera).rgb.permute(2, 0, 1)[None]
 
 
@@ -138,7 +88,7 @@ class FinishRecipe(Recipe):
         gains: dict[str, list[Tensor]] = {}
         for made in self.held_out:
             target = self._target(made, 0)
-            whole = target.window(0, 0, target.camera.width, target.camera.height)
+            whole = target.whole()
             before, after = _draw(None, whole), _draw(self.module, whole)
             for score in (psnr, ssim):
                 name = f"{score.__name__}_gain_{'real' if made.real else 'towns'}"

@@ -10,6 +10,7 @@ from wildsplat_export.compact.appearance import Arithmetic
 from wildsplat_export.compact.finish import SH_C0
 from wildsplat_export.compact.training.photo_sets import (
     FIRST_ROOM,
+    PhotoSet,
     Picture,
     Sources,
     generated_set,
@@ -39,6 +40,16 @@ class Collection:
     model: str = "compact"
     size: int = 640  # of generated photos
 
+    @property
+    def seeds(self) -> list[int]:
+        seeds = [*range(self.real), *range(_FIRST_TOWN, _FIRST_TOWN + self.towns)]
+        return seeds + [FIRST_ROOM + _FIRST_TOWN + index for index in range(self.rooms)]
+
+    def photos(self, seed: int) -> PhotoSet:
+        if seed < _FIRST_TOWN:
+            return real_set(seed, self.sources, targets=5)
+        return generated_set(seed, self.sources, size=self.size, targets=4)
+
 
 @dataclass(frozen=True)
 class Reconstruction:
@@ -48,9 +59,7 @@ class Reconstruction:
 
 
 def reconstructions(collection: Collection) -> list[Reconstruction]:
-    seeds = [*range(collection.real), *range(_FIRST_TOWN, _FIRST_TOWN + collection.towns)]
-    seeds += [FIRST_ROOM + _FIRST_TOWN + index for index in range(collection.rooms)]
-    groups = collected(collection.cache, seeds, lambda seed: _examples(seed, collection))
+    groups = collected(collection.cache, collection.seeds, lambda seed: _examples(seed, collection))
     return [
         Reconstruction(scene, targets, bool(scene["real"])) for scene, *targets in groups if targets
     ]
@@ -69,12 +78,7 @@ def camera_of(target: Example) -> Camera:
 def _examples(seed: int, collection: Collection) -> list[Example]:
     """The scene, then each target."""
     real = seed < _FIRST_TOWN
-    sources = collection.sources
-    photos = (
-        real_set(seed, sources, targets=5)
-        if real
-        else generated_set(seed, sources, size=collection.size, targets=4)
-    )
+    photos = collection.photos(seed)
     stand_ins = {"finish": _unchanged, "appearance": _arithmetic}
     recorder = Recorder(collection.model, [], stand_ins)
     scene = recorder.reconstructor.reconstruct(
@@ -96,13 +100,13 @@ def _examples(seed: int, collection: Collection) -> list[Example]:
     return [
         example,
         *(
-            _target(recorder.reconstructor, scene, p, side)
+            target_of(recorder.reconstructor, scene, p, side)
             for side, p in enumerate(photos.targets, seed)
         ),
     ]
 
 
-def _target(reconstructor: Reconstructor, scene: Scene, picture: Picture, side: int) -> Example:
+def target_of(reconstructor: Reconstructor, scene: Scene, picture: Picture, side: int) -> Example:
     """One half is the reference, and `styled` has the scene's colours in its light."""
     half = picture.rgb.shape[1] // 2
     look = reconstructor.look(
