@@ -6,7 +6,7 @@
 namespace wildsplat {
 namespace {
 
-constexpr int kShrink = 4;
+constexpr int kShrink = 4, kCellsPerTask = 4096;
 constexpr float kTypicalWeight = 3;
 
 // How much each pixel of the view, at the size of `image`, has to say about the layer.
@@ -35,29 +35,38 @@ Map relevance(const View& view, const Map& image, Layer layer) {
 
 Canvas paint(const Workshop& shop, const Views& views, int typical, Layer layer, bool distant,
              const std::function<Vector3f(Point2)>& place) {
-  std::vector<std::pair<int, Vector3f>> places;
-  for_each_pixel(kCanvas, [&](int i, float u, float v) {
-    if (on_disc(u, v)) places.emplace_back(i, place({u, v}));
+  std::vector<Map> images(views.size()), relevant(views.size());
+  shop.for_each(views.size(), [&](int index) {
+    images[index] = resized(views[index].image, views[index].size / kShrink);
+    relevant[index] = relevance(views[index], images[index], layer);
   });
   const int area = kCanvas.area();
-  Map total(kCanvas.shape(3), 0), weight(kCanvas.shape(), 0);
-  for (int index = 0; index < int(views.size()); ++index) {
-    const View& view = views[index];
-    const Size size = view.size / kShrink;
-    const Map image = resized(view.image, size), relevant = relevance(view, image, layer);
-    const Projection project = view.camera.from_world();
-    for (const auto& [i, point] : places) {
-      const Sight seen = project(point, distant ? 0 : 1);
-      if (!seen.inside()) continue;
-      const float share = Bilinear(size, seen.u, seen.v).least(relevant.data()) *
-                          feather(seen.u, seen.v) * (index == typical ? kTypicalWeight : 1);
-      const Vector3f colour = share * colour_at(image, seen.u, seen.v);
-      weight[i] += share;
-      for (int c = 0; c < 3; ++c) total[c * area + i] += colour[c];
+  Map total(kCanvas.shape(3)), weight(kCanvas.shape());
+  shop.for_runs(area, kCellsPerTask, [&](int first, int end) {
+    std::vector<std::pair<int, Vector3f>> places;
+    for (int i = first; i < end; ++i) {
+      const float u = kCanvas.u(i % kCanvas.width), v = kCanvas.v(i / kCanvas.width);
+      if (on_disc(u, v)) places.emplace_back(i, place({u, v}));
+      weight[i] = total[i] = total[area + i] = total[2 * area + i] = 0;
     }
-  }
-  for (int64_t i = 0; i < total.size(); ++i) total[i] /= std::max(weight[i % area], 1e-9f);
-  for (float& value : weight) value = std::min(value, 1.f);
+    for (int index = 0; index < int(views.size()); ++index) {
+      const Size size = size_of(images[index]);
+      const Projection project = views[index].camera.from_world();
+      for (const auto& [i, point] : places) {
+        const Sight seen = project(point, distant ? 0 : 1);
+        if (!seen.inside()) continue;
+        const float share = Bilinear(size, seen.u, seen.v).least(relevant[index].data()) *
+                            feather(seen.u, seen.v) * (index == typical ? kTypicalWeight : 1);
+        const Vector3f colour = share * colour_at(images[index], seen.u, seen.v);
+        weight[i] += share;
+        for (int c = 0; c < 3; ++c) total[c * area + i] += colour[c];
+      }
+    }
+    for (int i = first; i < end; ++i) {
+      for (int c = 0; c < 3; ++c) total[c * area + i] /= std::max(weight[i], 1e-9f);
+      weight[i] = std::min(weight[i], 1.f);
+    }
+  });
   return {shop.fill(total, weight), weight};
 }
 

@@ -67,16 +67,18 @@ Array<float> feedback_from(const Workshop& shop, const Gaussians& gaussians, con
 void finish(const Workshop& shop, Gaussians& gaussians, const Surfels& surfels, const Views& views,
             const std::vector<Camera>& cameras) {
   const int64_t count = gaussians.size();
-  const Array<float> feedback = feedback_from(shop.part(0, 0.8), gaussians, views, cameras);
+  const int64_t step = shop.rows_per_call(kGaussiansPerCall);
+  const Array<float> feedback = cameras.empty()
+                                    ? Array<float>({step, kFeedback}, 0)
+                                    : feedback_from(shop.part(0, 0.8), gaussians, views, cameras);
   const Array<float> sh = gaussians.sh.reshaped({count, 3});
-  shop.part(0.8, 1).for_each((count + kGaussiansPerCall - 1) / kGaussiansPerCall, [&](int call) {
-    const int64_t first = call * kGaussiansPerCall,
-                  end = std::min(count, first + kGaussiansPerCall);
+  shop.part(0.8, 1).for_runs(count, step, [&](int64_t first, int64_t end) {
+    const int64_t row = cameras.empty() ? 0 : first;
     Array<uint8_t> cues({end - first, kCues});
     for (int64_t g = first; g < end; ++g)
       std::memcpy(&cues[(g - first) * kCues], surfels[g].cues.data(), kCues);
     const Tensors result = shop.run("finish", {{"cues", cues},
-                                               {"feedback", feedback.slice(first, end)},
+                                               {"feedback", feedback.slice(row, row + end - first)},
                                                {"scales", gaussians.scales.slice(first, end)},
                                                {"opacities", gaussians.opacities.slice(first, end)},
                                                {"sh", sh.slice(first, end)}});

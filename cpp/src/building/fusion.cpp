@@ -54,6 +54,8 @@ class ViewFuser {
   }
 
   Surfels run(const Workshop& shop) {
+    surfels_.reserve(view_.size.area() + (view_.size / kBlock).area());
+    pixels_.reserve(surfels_.capacity());
     Map backed((view_.size / kBlock).shape());
     for_each_pixel(size_of(backed),
                    [&](int i, float u, float v) { backed[i] = add_backing(u, v); });
@@ -290,9 +292,7 @@ Surfels fuse(const Workshop& shop, const Views& views, const std::optional<Plane
   std::vector<Surfels> parts(views.size());
   shop.step(1, 2).for_each(views.size(),
                            [&](int i) { parts[i] = ViewFuser(views, cells, i).run(shop); });
-  Surfels surfels;
-  for (Surfels& part : parts) append(surfels, std::exchange(part, {}));
-  return surfels;
+  return joined(shop, std::move(parts));
 }
 
 }  // namespace wildsplat

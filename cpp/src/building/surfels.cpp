@@ -69,6 +69,19 @@ Surfels merge_to_budget(const Workshop& shop, Surfels surfels, int64_t budget,
 
 }  // namespace
 
+Surfels joined(const Workshop& shop, std::vector<Surfels> parts) {
+  constexpr size_t kRoom = 1 << 18;  // costs nothing while it is untouched
+  std::vector<size_t> starts = {0};
+  for (const Surfels& part : parts) starts.push_back(starts.back() + part.size());
+  Surfels all;
+  all.reserve(starts.back() + kRoom);
+  all.resize(starts.back());
+  shop.for_each(parts.size(), [&](int i) {
+    std::ranges::uninitialized_copy(std::exchange(parts[i], {}), std::span(all).subspan(starts[i]));
+  });
+  return all;
+}
+
 Surfels backdrop_within(const Workshop& shop, Surfels backdrop, int64_t surfaces, int64_t budget,
                         const Layout& layout) {
   const int64_t spare = std::max({budget - surfaces, budget / kBackdropShare, kLeastBackdrop});
@@ -85,28 +98,28 @@ Surfels within_budget(const Workshop& shop, Surfels surfaces, Surfels backdrop, 
   return surfaces;
 }
 
-void keep_clear_of_cameras(Surfels& surfels, const Views& views) {
-  for (Surfel& surfel : surfels) {
-    if (surfel.taps[0].sheet < kApronSheet) continue;
-    float room = std::numeric_limits<float>::max();
-    for (const View& view : views)
-      room = std::min(room, (view.camera.centre - surfel.shape.col(0)).squaredNorm());
-    const float widest = kSealingOverlap * kWidestNearby * std::sqrt(room);
-    for (const int span : {1, 2}) {
-      const float width = surfel.shape.col(span).norm();
-      if (width > widest) surfel.shape.col(span) *= widest / width;
+void keep_clear_of_cameras(const Workshop& shop, Surfels& surfels, const Views& views) {
+  shop.for_runs(int64_t(surfels.size()), kSurfelsPerCall, [&](int64_t first, int64_t end) {
+    for (Surfel& surfel : std::span(surfels).subspan(first, end - first)) {
+      if (surfel.taps[0].sheet < kApronSheet) continue;
+      float room = std::numeric_limits<float>::max();
+      for (const View& view : views)
+        room = std::min(room, (view.camera.centre - surfel.shape.col(0)).squaredNorm());
+      const float widest = kSealingOverlap * kWidestNearby * std::sqrt(room);
+      for (const int span : {1, 2}) {
+        const float width = surfel.shape.col(span).norm();
+        if (width > widest) surfel.shape.col(span) *= widest / width;
+      }
     }
-  }
+  });
 }
 
 Gaussians to_gaussians(const Workshop& shop, const Surfels& surfels) {
   const int64_t count = int64_t(surfels.size());
-  Gaussians gaussians{Array<float>({count, 3}), Array<float>({count, 4}), Array<float>({count, 3}),
-                      Array<float>({count}), Array<float>({count, 1, 3})};
-  shop.for_each((surfels.size() + kSurfelsPerCall - 1) / kSurfelsPerCall, [&](int call) {
-    const size_t first = call * kSurfelsPerCall;
-    const auto batch =
-        std::span(surfels).subspan(first, std::min(kSurfelsPerCall, surfels.size() - first));
+  Gaussians gaussians{bulk_array({count, 3}), bulk_array({count, 4}), bulk_array({count, 3}),
+                      bulk_array({count}), bulk_array({count, 1, 3})};
+  shop.for_runs(count, shop.rows_per_call(kSurfelsPerCall), [&](int64_t first, int64_t end) {
+    const auto batch = std::span(surfels).subspan(first, end - first);
     const Tensors result = shop.run("splat", {{"surfels", columns(batch, &Surfel::shape)}});
     std::ranges::copy(result.get("means"), &gaussians.means[first * 3]);
     std::ranges::copy(result.get("quats"), &gaussians.quats[first * 4]);
@@ -120,11 +133,12 @@ Gaussians to_gaussians(const Workshop& shop, const Surfels& surfels) {
   return gaussians;
 }
 
-Array<uint16_t> sources_of(const Surfels& surfels) {
-  Array<uint16_t> sources({int64_t(surfels.size()), kSourcesPerGaussian, 4});
-  for (size_t i = 0; i < surfels.size(); ++i) {
-    std::memcpy(&sources[i * kSourcesPerGaussian * 4], &surfels[i].taps, sizeof(Taps));
-  }
+Array<uint16_t> sources_of(const Workshop& shop, const Surfels& surfels) {
+  auto sources = bulk_array<uint16_t>({int64_t(surfels.size()), kSourcesPerGaussian, 4});
+  shop.for_runs(sources.dim(0), kSurfelsPerCall, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i)
+      std::memcpy(&sources[i * kSourcesPerGaussian * 4], &surfels[i].taps, sizeof(Taps));
+  });
   return sources;
 }
 

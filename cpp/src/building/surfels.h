@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/bulk.h"
 #include "depth/estimate.h"
 #include "wildsplat/scene.h"
 
@@ -76,11 +77,14 @@ struct Surfel {
   Matrix3f shape = Matrix3f::Zero();  // columns: its centre, and two vectors that span it
   Cues cues{};
 };
-using Surfels = std::vector<Surfel>;
+using Surfels = std::vector<Surfel, BulkAllocator<Surfel>>;
 
 inline void append(Surfels& surfels, const Surfels& more) {
   surfels.insert(surfels.end(), more.begin(), more.end());
 }
+
+// The parts in order, with room to append a backdrop.
+Surfels joined(const Workshop& shop, std::vector<Surfels> parts);
 
 // The backdrop, merged to its share of a `budget` that also holds this many `surfaces`.
 Surfels backdrop_within(const Workshop& shop, Surfels backdrop, int64_t surfaces, int64_t budget,
@@ -92,9 +96,9 @@ Surfels within_budget(const Workshop& shop, Surfels surfaces, Surfels backdrop, 
                       const Layout& layout);
 
 // Shrinks the surfels that merging made wide enough to fog the picture of a camera beside them.
-void keep_clear_of_cameras(Surfels& surfels, const Views& views);
+void keep_clear_of_cameras(const Workshop& shop, Surfels& surfels, const Views& views);
 
 Gaussians to_gaussians(const Workshop& shop, const Surfels& surfels);
-Array<uint16_t> sources_of(const Surfels& surfels);
+Array<uint16_t> sources_of(const Workshop& shop, const Surfels& surfels);
 
 }  // namespace wildsplat

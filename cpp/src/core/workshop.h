@@ -35,6 +35,11 @@ struct Workshop {
     });
     std::future<Tensors> result = task.get_future();
     const std::jthread worker(std::move(task));
+    return awaited(result);
+  }
+
+  template <typename Result>
+  Result awaited(std::future<Result>& result) const {
     while (result.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready)
       progress(0);
     return result.get();
@@ -44,7 +49,7 @@ struct Workshop {
     return run("fill", {{"values", values}, {"weight", weight}}).get("filled");
   }
 
-  // Calls body(index) on every thread, and reports on the caller's.
+  // Calls body(index) on every thread, and reports on the caller's. Calls may be nested.
   void for_each(size_t count, const std::function<void(int)>& body) const {
     const auto caller = std::this_thread::get_id();
     parallel_for(int64_t(count), threads, [&](int64_t index) {
@@ -52,6 +57,16 @@ struct Workshop {
       body(int(index));
     });
   }
+
+  // Calls body(first, end) in the same way, for runs of `step` among `count` items.
+  void for_runs(int64_t count, int64_t step,
+                const std::function<void(int64_t, int64_t)>& body) const {
+    for_each((count + step - 1) / step,
+             [&](int64_t run) { body(run * step, std::min(count, (run + 1) * step)); });
+  }
+
+  // Rows for one call of an engine: what a CPU's cache holds, or enough to be worth a GPU's while.
+  int64_t rows_per_call(int64_t on_cpu) const { return model.gpu() ? 1 << 15 : on_cpu; }
 
   // The same tools for the work between two shares of the stage.
   Workshop part(double from, double to) const {

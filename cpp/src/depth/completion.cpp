@@ -16,6 +16,17 @@ Map ground_mask(const Workshop& shop, const View& view, Size size) {
   return mask;
 }
 
+// A GPU replays its work for sizes that it has met, and anchors with no weight change nothing.
+void pad_anchors(Tensors& inputs) {
+  constexpr int64_t kStep = 1024;
+  for (const char* name : {"anchors", "anchor_tokens"}) {
+    const Array<float> rows = inputs.get(name);
+    Array<float> padded({(rows.dim(0) + kStep - 1) / kStep * kStep, rows.dim(1)});
+    std::fill(std::ranges::copy(rows, padded.begin()).out, padded.end(), 0.f);
+    inputs[name] = padded;
+  }
+}
+
 }  // namespace
 
 void complete(const Workshop& shop, Views& views, const std::vector<Evidence>& evidence,
@@ -26,6 +37,7 @@ void complete(const Workshop& shop, Views& views, const std::vector<Evidence>& e
     const Evidence known = with_neighbours(views, evidence, int(index));
     Tensors inputs = anchors.seen_from(int(index), known);
     if (inputs.empty()) return;  // the last pass's surface stands
+    if (shop.model.gpu()) pad_anchors(inputs);
 
     const Size size = size_of(known.weight);
     Map guess(size.shape(), 0);

@@ -84,7 +84,7 @@ class Estimator {
     if (views_.size() < 2) throw no_agreement();
     for (size_t i = 0; i < views_.size(); ++i)
       views_[i].neighbours = choose_neighbours(views_, int(i), points_[i]);
-    layout_ = extent_of(views_, evidence_);
+    layout_ = extent_of(shop_, views_, evidence_);
     fit_plane();
   }
 
@@ -185,7 +185,7 @@ class Estimator {
       for (int64_t k = 0; k < clear[i].weight.size(); ++k)
         clear[i].weight[k] *= float(evidence_[i].score[k] > kClearScore);
     }
-    layout_.ground = fit_ground(views_, clear, layout_.distance);
+    layout_.ground = fit_ground(shop_, views_, clear, layout_.distance);
   }
 
   const Workshop& shop_;

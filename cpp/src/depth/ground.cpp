@@ -28,41 +28,52 @@ struct Clues {
   std::vector<Vector3f> rays;         // towards ground pixels, confirmed or not
 };
 
-template <typename T>
-void thin(std::vector<T>& items) {
-  if (items.size() <= kMostPoints) return;
-  for (size_t k = 0; k < kMostPoints; ++k) items[k] = items[k * items.size() / kMostPoints];
-  items.resize(kMostPoints);
+Clues clues_in(const View& view, const Evidence& evidence) {
+  Clues clues;
+  const auto& [inverse_depth, weight, score] = evidence;
+  const Size size = size_of(weight);
+  const Map classes = resized(view.classes, size), ground = classes.slice(kGroundClass);
+  const Map transient = classes.slice(kTransientClass);
+  std::vector<float> depths = {0};
+  for (const Sight& seen : known_points(evidence, 7)) depths.push_back(1 / seen.inverse_depth);
+  const float clear = 0.7f * quantile(depths, 0.3f);
+  for_each_pixel(size, [&](int i, float u, float v) {
+    const bool sampled = i % 7 == 0, lying = ground[i] > 0.5f;
+    if (lying && sampled) clues.rays.push_back(view.camera.ray(u, v));
+    if (sampled && ground[i] + transient[i] < 0.1f && weight[i] == 0) {
+      clues.in_the_open.push_back(view.camera.centre + clear * view.camera.ray(u, v));
+    }
+    if (weight[i] == 0) return;
+    const Point point{view.camera.point({u, v, inverse_depth[i]}), 1 / inverse_depth[i]};
+    const int below = i + size.width;
+    if (!lying && below < size.area() && ground[below] > 0.5f) clues.feet.push_back(point);
+    if (sampled) (lying ? clues.lying : clues.standing).push_back(point);
+  });
+  return clues;
 }
 
-Clues gather(const Views& views, const std::vector<Evidence>& evidence) {
-  Clues clues;
-  for (size_t index = 0; index < views.size(); ++index) {
-    const View& view = views[index];
-    const auto& [inverse_depth, weight, score] = evidence[index];
-    const Size size = size_of(weight);
-    const Map classes = resized(view.classes, size), ground = classes.slice(kGroundClass);
-    const Map transient = classes.slice(kTransientClass);
-    std::vector<float> depths = {0};
-    for (const Sight& seen : known_points(evidence[index], 7))
-      depths.push_back(1 / seen.inverse_depth);
-    const float clear = 0.7f * quantile(depths, 0.3f);
-    for_each_pixel(size, [&](int i, float u, float v) {
-      const bool sampled = i % 7 == 0, lying = ground[i] > 0.5f;
-      if (lying && sampled) clues.rays.push_back(view.camera.ray(u, v));
-      if (sampled && ground[i] + transient[i] < 0.1f && weight[i] == 0) {
-        clues.in_the_open.push_back(view.camera.centre + clear * view.camera.ray(u, v));
-      }
-      if (weight[i] == 0) return;
-      const Point point{view.camera.point({u, v, inverse_depth[i]}), 1 / inverse_depth[i]};
-      const int below = i + size.width;
-      if (!lying && below < size.area() && ground[below] > 0.5f) clues.feet.push_back(point);
-      if (sampled) (lying ? clues.lying : clues.standing).push_back(point);
-    });
+// At most kMostPoints of one kind, spread evenly over all the views' own.
+template <typename T>
+std::vector<T> thinned(const std::vector<Clues>& parts, std::vector<T> Clues::* kind) {
+  size_t total = 0, before = 0;
+  for (const Clues& part : parts) total += (part.*kind).size();
+  const size_t count = std::min(total, kMostPoints);
+  std::vector<T> items;
+  auto part = parts.begin();
+  for (size_t k = 0; k < count; ++k) {
+    while (k * total / count >= before + (*part.*kind).size()) before += (*part++.*kind).size();
+    items.push_back((*part.*kind)[k * total / count - before]);
   }
-  thin(clues.lying), thin(clues.feet), thin(clues.standing), thin(clues.rays),
-      thin(clues.in_the_open);
-  return clues;
+  return items;
+}
+
+Clues gather(const Workshop& shop, const Views& views, const std::vector<Evidence>& evidence) {
+  std::vector<Clues> parts(views.size());
+  parallel_for(int64_t(views.size()), shop.threads,
+               [&](int64_t i) { parts[i] = clues_in(views[i], evidence[i]); });
+  return {thinned(parts, &Clues::lying), thinned(parts, &Clues::feet),
+          thinned(parts, &Clues::standing), thinned(parts, &Clues::in_the_open),
+          thinned(parts, &Clues::rays)};
 }
 
 float closeness(const Plane& plane, const Point& point) {
@@ -124,9 +135,9 @@ Vector3f estimate_down(const Views& views) {
   return down.norm() > 1e-3f ? down.normalized() : Vector3f(views[0].camera.rotation.row(1));
 }
 
-std::optional<Plane> fit_ground(const Views& views, const std::vector<Evidence>& evidence,
-                                float distance) {
-  const Clues clues = gather(views, evidence);
+std::optional<Plane> fit_ground(const Workshop& shop, const Views& views,
+                                const std::vector<Evidence>& evidence, float distance) {
+  const Clues clues = gather(shop, views, evidence);
   std::vector<Point> points = clues.lying;
   points.insert(points.end(), clues.feet.begin(), clues.feet.end());
   if (clues.rays.size() < kMostPoints / 4) return {};
@@ -141,12 +152,7 @@ std::optional<Plane> fit_ground(const Views& views, const std::vector<Evidence>&
 
   std::mt19937 random(0);
   const auto any_point = [&] { return points[random() % points.size()].position; };
-  std::optional<Plane> best;
-  float best_score = -std::numeric_limits<float>::infinity();
-  const auto consider = [&](const Plane& plane) {
-    const float value = score(plane, clues, views, distance);
-    if (plane.down.dot(down) > kSteepest && value > best_score) best = plane, best_score = value;
-  };
+  std::vector<Plane> trials;
   for (int trial = 0; trial < kTrials; ++trial) {
     const Vector3f a = any_point(), b = any_point();
     const float height = kUsualHeight * std::exp2(float(random() % 600) / 100 - 2);
@@ -154,11 +160,23 @@ std::optional<Plane> fit_ground(const Views& views, const std::vector<Evidence>&
         views[random() % views.size()].camera.centre + height * distance * down;
     Vector3f normal = (b - a).cross((trial % 2 ? any_point() : underfoot) - a).normalized();
     if (normal.dot(down) < 0) normal = -normal;
-    consider({normal, normal.dot(a)});
+    trials.push_back({normal, normal.dot(a)});
     // Ground on several levels has no plane of its own. A level one under it all does no harm.
-    if (trial % 4 == 0) consider({down, down.dot(underfoot)});
+    if (trial % 4 == 0) trials.push_back({down, down.dot(underfoot)});
   }
-  for (int round = 0; best && round < 8; ++round) consider(polished(*best, points));
+  std::vector<float> scores(trials.size());
+  parallel_for(int64_t(trials.size()), shop.threads,
+               [&](int64_t i) { scores[i] = score(trials[i], clues, views, distance); });
+  std::optional<Plane> best;
+  float best_score = -std::numeric_limits<float>::infinity();
+  const auto consider = [&](const Plane& plane, float value) {
+    if (plane.down.dot(down) > kSteepest && value > best_score) best = plane, best_score = value;
+  };
+  for (size_t i = 0; i < trials.size(); ++i) consider(trials[i], scores[i]);
+  for (int round = 0; best && round < 8; ++round) {
+    const Plane better = polished(*best, points);
+    consider(better, score(better, clues, views, distance));
+  }
   const auto fits = [&](const Point& point) { return closeness(*best, point) > 0.5f; };
   if (best) best->measured = size_t(std::ranges::count_if(clues.lying, fits)) > kMostPoints / 4;
   return best;

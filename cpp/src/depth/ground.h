@@ -22,8 +22,8 @@ Vector3f estimate_down(const Views& views);
 
 // Fits the confirmed ground and the feet of what stands on it. `distance` is the scene's typical
 // depth. Nothing, if the photos show no ground.
-std::optional<Plane> fit_ground(const Views& views, const std::vector<Evidence>& evidence,
-                                float distance);
+std::optional<Plane> fit_ground(const Workshop& shop, const Views& views,
+                                const std::vector<Evidence>& evidence, float distance);
 
 // Tilts a plane that is only inferred about the scene's `centre`, until every camera has room above
 // it. Too low a ground is barely noticed, while too high a one fills the view.

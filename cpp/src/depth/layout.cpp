@@ -11,18 +11,27 @@ constexpr float kFarAway = 100;  // in distances of the scene
 
 }  // namespace
 
-Layout extent_of(const Views& views, const std::vector<Evidence>& evidence) {
-  std::vector<float> depths, coordinates[3];
-  for (size_t i = 0; i < views.size(); ++i) {
-    for (const Sight& seen : known_points(evidence[i], 1)) {
-      depths.push_back(1 / seen.inverse_depth);
-      const Vector3f point = views[i].camera.point(seen);
-      for (int axis = 0; axis < 3; ++axis) coordinates[axis].push_back(point[axis]);
-    }
-  }
+Layout extent_of(const Workshop& shop, const Views& views, const std::vector<Evidence>& evidence) {
+  std::vector<Eigen::MatrixX4f> points(views.size());  // x, y, z and depth
+  parallel_for(int64_t(views.size()), shop.threads, [&](int64_t i) {
+    const std::vector<Sight> known = known_points(evidence[i], 1);
+    points[i].resize(known.size(), 4);
+    for (size_t k = 0; k < known.size(); ++k)
+      points[i].row(k) << views[i].camera.point(known[k]).transpose(), 1 / known[k].inverse_depth;
+  });
+  size_t count = 0;
+  for (const auto& own : points) count += own.rows();
+  Eigen::Vector4f medians;
+  parallel_for(4, shop.threads, [&](int64_t axis) {
+    std::vector<float> values;
+    values.reserve(count);
+    for (const auto& own : points)
+      values.insert(values.end(), own.col(axis).begin(), own.col(axis).end());
+    medians[axis] = quantile(std::move(values), 0.5f);
+  });
   Layout layout{};
-  layout.distance = quantile(depths, 0.5f);
-  for (int axis = 0; axis < 3; ++axis) layout.centre[axis] = quantile(coordinates[axis], 0.5f);
+  layout.centre = medians.head<3>();
+  layout.distance = medians[3];
   return layout;
 }
 

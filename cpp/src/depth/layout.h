@@ -14,7 +14,7 @@ struct Layout {
 };
 
 // A layout with only its centre and distance set. Some of the evidence must have a weight.
-Layout extent_of(const Views& views, const std::vector<Evidence>& evidence);
+Layout extent_of(const Workshop& shop, const Views& views, const std::vector<Evidence>& evidence);
 
 // Once the ground is fitted: gives the cameras room above it, and sets the axes and the radius.
 void finish_layout(Layout& layout, const Views& views);

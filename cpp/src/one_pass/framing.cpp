@@ -31,7 +31,8 @@ Framing frame_photos(const std::vector<Size>& sizes, double area) {
 }
 
 Photo framed(const Photo& photo, const Box& box, Size canvas) {
-  const Photo scaled = interleaved(resized(planar(photo), box.size, Filter::kCubic));
+  const bool fits = photo.shape() == Shape{box.size.height, box.size.width, 3};
+  const Photo scaled = fits ? photo : interleaved(resized(planar(photo), box.size, Filter::kCubic));
   Photo result({canvas.height, canvas.width, 3}, 255);
   for (int i = 0; i < box.size.area(); i += box.size.width)
     std::copy_n(&scaled[3 * i], 3 * box.size.width, &result[3 * box.in(canvas, i)]);
@@ -39,6 +40,7 @@ Photo framed(const Photo& photo, const Box& box, Size canvas) {
 }
 
 Map cut_out(const Map& map, const Box& box) {
+  if (box.size == size_of(map)) return map;
   Map part(box.size.shape());
   for (int i = 0; i < box.size.area(); i += box.size.width)
     std::copy_n(&map[box.in(size_of(map), i)], box.size.width, &part[i]);

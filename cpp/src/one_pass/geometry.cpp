@@ -1,10 +1,12 @@
 #include "one_pass/geometry.h"
 
 #include <Eigen/Geometry>
+#include <atomic>
 
 #include "core/quantile.h"
 #include "depth/completion.h"
 #include "image/resample.h"
+#include "image/turns.h"
 #include "one_pass/alignment.h"
 #include "one_pass/support.h"
 
@@ -13,7 +15,7 @@ namespace {
 
 constexpr float kUnposedDistance = 3;  // the scene's typical depth, where nothing sets a scale
 constexpr float kFarthest = 50;        // in such distances: well inside the dome
-constexpr size_t kFewestPoints = 8;
+constexpr int kFewestPoints = 8;
 // A view is judged only where the others clearly bear each other out, and then by their standard.
 constexpr float kClearSupport = 0.15f, kLeastShare = 0.25f, kAlwaysEnough = 0.1f;
 constexpr float kSuspectError = 4,
@@ -25,7 +27,7 @@ bool enough_stands(size_t standing, size_t solid) { return standing > solid / 10
 
 // The scene's median depth, in the network's units.
 float typical_depth(const Views& views, const Prediction& prediction) {
-  std::vector<float> standing, solid = {std::ranges::max(prediction.outputs.get("depth"))};
+  std::vector<float> standing, solid = {prediction.deepest};
   for (const View& view : views) {
     const Map depth = prediction.map("depth", view.input);
     const Map sky = view.classes.slice(kSkyClass), structure = view.classes.slice(kStructureClass);
@@ -39,20 +41,21 @@ float typical_depth(const Views& views, const Prediction& prediction) {
   return quantile(enough_stands(standing.size(), solid.size()) ? standing : solid, 0.5f);
 }
 
-Layout standing_extent(const Views& views, const std::vector<Surface>& surfaces,
+Layout standing_extent(const Workshop& shop, const Views& views,
+                       const std::vector<Surface>& surfaces,
                        const std::vector<Evidence>& evidence) {
-  std::vector<Evidence> upright;
-  size_t standing = 0, solid = 0;
-  for (size_t i = 0; i < views.size(); ++i) {
+  std::vector<Evidence> upright(views.size());
+  std::atomic<size_t> standing = 0, solid = 0;
+  shop.for_each(views.size(), [&](int i) {
     Map weight = evidence[i].weight.clone();
-    for (int64_t k = 0; k < weight.size(); ++k) {
-      solid += weight[k] > 0;
-      if (surfaces[i].kinds[k] != Surface::kStanding) weight[k] = 0;
-      standing += weight[k] > 0;
-    }
-    upright.push_back({evidence[i].inverse_depth, weight, {}});
-  }
-  return extent_of(views, enough_stands(standing, solid) ? upright : evidence);
+    const auto known = [&] { return std::ranges::count_if(weight, [](float w) { return w > 0; }); };
+    solid += known();
+    for (int64_t k = 0; k < weight.size(); ++k)
+      weight[k] *= float(surfaces[i].kinds[k] == Surface::kStanding);
+    standing += known();
+    upright[i] = {evidence[i].inverse_depth, weight, {}};
+  });
+  return extent_of(shop, views, enough_stands(standing, solid) ? upright : evidence);
 }
 
 std::vector<PoseResidual> align_to(const Views& views, double unit, Prediction& prediction) {
@@ -126,7 +129,8 @@ void drop_unsupported(const Workshop& shop, Views& views, std::vector<Surface>& 
     const float least =
         suspect ? kSuspectShare * usual : std::min(kLeastShare * usual, kAlwaysEnough);
     const bool supported = usual < kClearSupport || support[i] >= least;
-    if (supported && surfaces[i].points(1).size() >= kFewestPoints) continue;
+    const auto solid = [](uint8_t kind) { return kind >= Surface::kLying; };
+    if (supported && std::ranges::count_if(surfaces[i].kinds, solid) >= kFewestPoints) continue;
     views.erase(views.begin() + i);
     surfaces.erase(surfaces.begin() + i);
   }
@@ -163,27 +167,34 @@ void set_upright(Views& views, Layout& layout) {
 
 }  // namespace
 
-Prediction predict(const Workshop& shop, Views& views, const std::vector<Photo>& photos) {
-  Prediction prediction = prepare_prediction(shop.step(0, 20), views, photos);
-  prediction.accept(shop.step(1, 20).run_long("geometry", image_inputs(prediction)));
+Prediction predict(const Workshop& shop, const std::vector<Photo>& photos) {
+  const Workshop before = shop.step(0, 20), during = shop.step(1, 20);
+  Prediction prediction = prepare_prediction(before, photos);
+  prediction.accept(during, during.run_long("geometry", image_inputs(before, prediction)));
+  return prediction;
+}
+
+void adopt_cameras(Views& views, Prediction& prediction) {
   prediction.scale = kUnposedDistance / typical_depth(views, prediction);
   take_cameras(views, prediction);
-  return prediction;
 }
 
 Prediction predict_posed(const Workshop& shop, const Views& views, const std::vector<Photo>& photos,
                          double unit, const Refit& refit) {
-  Prediction prediction = prepare_prediction(shop.step(0, 20), views, photos);
-  const Tensors images = image_inputs(prediction);
+  const Workshop before = shop.step(0, 20), during = shop.step(1, 20);
+  std::vector<Photo> upright(views.size());
+  before.for_each(views.size(), [&](int i) { upright[i] = turned(photos[i], views[i].turns); });
+  Prediction prediction = prepare_prediction(before, std::exchange(upright, {}));
+  const Tensors images = image_inputs(before, prediction);
   Tensors posed = camera_inputs(prediction, views);
   posed.insert(images.begin(), images.end());
   const bool encoded = shop.model.one_pass()->takes_cameras;
   if (encoded) prediction.poses.steps.push_back("camera encoder");
-  prediction.accept(shop.step(1, 20).run_long("geometry", encoded ? posed : images));
+  prediction.accept(during, during.run_long("geometry", encoded ? posed : images));
   const std::vector<PoseResidual> residuals = align_to(views, unit, prediction);
   if (std::optional<Tensors> better = refit ? refit(posed, residuals) : std::nullopt) {
     prediction.poses.steps.push_back("refitted");
-    prediction.accept(std::move(*better));
+    prediction.accept(during, std::move(*better));
     align_to(views, unit, prediction);
   }
   return prediction;
@@ -195,10 +206,11 @@ Layout adopt_depth(const Workshop& shop, Views& views, const Prediction& predict
   drop_unsupported(shop.step(1, 4), views, surfaces, prediction);
   const std::vector<Evidence> evidence = reconcile(shop.step(2, 4), views, surfaces);
 
-  Layout layout = standing_extent(views, surfaces, evidence);
-  layout.ground = fit_ground(views, evidence, layout.distance);
+  const Workshop between = shop.part(0.75, 0.75);
+  Layout layout = standing_extent(between, views, surfaces, evidence);
+  layout.ground = fit_ground(between, views, evidence, layout.distance);
   finish_layout(layout, views);
-  for (size_t i = 0; i < views.size(); ++i) take_evidence(views[i], surfaces[i], evidence[i]);
+  between.for_each(views.size(), [&](int i) { take_evidence(views[i], surfaces[i], evidence[i]); });
   complete(shop.step(3, 4), views, evidence, layout.ground);
   if (prediction.poses.residuals.empty()) set_upright(views, layout);
   return layout;

@@ -7,10 +7,13 @@
 
 namespace wildsplat {
 
-// Runs the network, and gives the views its cameras.
-Prediction predict(const Workshop& shop, Views& views, const std::vector<Photo>& photos);
+// Runs the network. It needs no views, so a GPU can run it while they are encoded.
+Prediction predict(const Workshop& shop, const std::vector<Photo>& photos);
 
-// The same for views that have the caller's cameras, to which the network's are aligned. `unit` is
+// Sets the prediction's scale, and gives the views its cameras.
+void adopt_cameras(Views& views, Prediction& prediction);
+
+// Runs it for views that have the caller's cameras, to which the network's are aligned. `unit` is
 // the caller's units in one of the views'.
 Prediction predict_posed(const Workshop& shop, const Views& views, const std::vector<Photo>& photos,
                          double unit, const Refit& refit);

@@ -132,7 +132,7 @@ void build_from_head(const Workshop& shop, const Views& views, const Prediction&
     content.branch = branch_of(shop.model, views, prediction, pooling);
   scene.gaussians.sh = colours_of(shop.step(3, 4), views, prediction, light, pooling,
                                   content.branch, count, behind.sh);
-  content.sources = after_rows(count, sources_of(backdrop));
+  content.sources = after_rows(count, sources_of(shop, backdrop));
   for (int64_t g = 0; g < count; ++g) {
     const Taps taps = taps_of(views, prediction, blobs[voxels.leaders[g]]);
     std::memcpy(&content.sources[g * kSourcesPerGaussian * 4], &taps, sizeof taps);

@@ -2,6 +2,7 @@
 
 #include <Eigen/Geometry>
 
+#include "core/bulk.h"
 #include "core/shape_text.h"
 #include "image/resample.h"
 #include "image/turns.h"
@@ -38,33 +39,46 @@ Pinhole camera_from(const Rows4& pose, const Rows3& intrinsics, const Box& box) 
           -rotation.transpose() * pose.topRightCorner<3, 1>()};
 }
 
-}  // namespace
-
-Array<float> checked_output(const Tensors& outputs, const char* engine, const std::string& name,
-                            const Shape& shape) {
+Array<float> shaped_output(const Tensors& outputs, const char* engine, const std::string& name,
+                           const Shape& shape) {
   const Array<float> array = outputs.get(name);
   const auto fits = [](int64_t have, int64_t want) { return want < 0 ? have > 0 : have == want; };
   if (!std::ranges::equal(array.shape(), shape, fits)) {
     throw Error("The ", engine, " engine's '", name, "' has shape ", shape_text(array.shape()),
                 ", not ", shape_text(shape), ". Export the model again.");
   }
-  if (!Eigen::ArrayXf::Map(array.data(), array.size()).allFinite())
-    throw Error("The ", engine, " engine's '", name, "' is not finite.", kRemedy);
   return array;
 }
 
-void Prediction::accept(Tensors found) {
+void check_finite(const Array<float>& array, const char* engine, const std::string& name) {
+  if ((Eigen::ArrayXf::Map(array.data(), array.size()) * 0).sum() != 0)
+    throw Error("The ", engine, " engine's '", name, "' is not finite.", kRemedy);
+}
+
+}  // namespace
+
+Array<float> checked_output(const Tensors& outputs, const char* engine, const std::string& name,
+                            const Shape& shape) {
+  const Array<float> array = shaped_output(outputs, engine, name, shape);
+  check_finite(array, engine, name);
+  return array;
+}
+
+void Prediction::accept(const Workshop& shop, Tensors found) {
   outputs = std::move(found);
   const int64_t count = int64_t(canvases.size());
   const auto check = [&](const char* name, Shape each) {
     each.insert(each.begin(), count);
-    return checked_output(outputs, "geometry", name, each);
+    const Array<float> array = shaped_output(outputs, "geometry", name, each);
+    shop.for_each(count, [&](int i) { check_finite(array.slice(i), "geometry", name); });
+    return array;
   };
   const auto [width, height] = framing.canvas;
   const Array<float> motions = check("world_to_camera", {4, 4});
   const Array<float> intrinsics = check("intrinsics", {3, 3});
-  if (std::ranges::max(check("depth", {height, width})) <= 0)
-    throw Error("The geometry engine's 'depth' is nowhere positive.", kRemedy);
+  const Array<float> depth = check("depth", {height, width});
+  deepest = Eigen::ArrayXf::Map(depth.data(), depth.size()).maxCoeff();
+  if (deepest <= 0) throw Error("The geometry engine's 'depth' is nowhere positive.", kRemedy);
   check("confidence", {height, width});
   if (has_gaussians()) {
     check("means", {height, width, 3});
@@ -82,28 +96,25 @@ void Prediction::accept(Tensors found) {
   }
 }
 
-Prediction prepare_prediction(const Workshop& shop, const Views& views,
-                              const std::vector<Photo>& photos) {
+Prediction prepare_prediction(const Workshop& shop, const std::vector<Photo>& photos) {
   std::vector<Size> sizes;
-  for (const View& view : views)
-    sizes.push_back(turned(photo_size(photos[view.input]), view.turns));
+  for (const Photo& photo : photos) sizes.push_back(photo_size(photo));
   Prediction prediction;
   prediction.framing = frame_photos(sizes, double(shop.model.one_pass()->area));
   const Framing& framing = prediction.framing;
-  prediction.canvases.resize(views.size());
-  shop.for_each(views.size(), [&](int i) {
-    prediction.canvases[i] =
-        framed(turned(photos[i], views[i].turns), framing.boxes[i], framing.canvas);
+  prediction.canvases.resize(photos.size());
+  shop.for_each(photos.size(), [&](int i) {
+    prediction.canvases[i] = framed(photos[i], framing.boxes[i], framing.canvas);
   });
   return prediction;
 }
 
-Tensors image_inputs(const Prediction& prediction) {
+Tensors image_inputs(const Workshop& shop, const Prediction& prediction) {
   const auto [width, height] = prediction.framing.canvas;
-  Array<float> images({int64_t(prediction.canvases.size()), 3, height, width});
-  float* next = images.data();
-  for (const Photo& canvas : prediction.canvases)
-    next = std::ranges::copy(planar(canvas), next).out;
+  Array<float> images = bulk_array({int64_t(prediction.canvases.size()), 3, height, width});
+  shop.for_each(prediction.canvases.size(), [&](int i) {
+    std::ranges::copy(planar(prediction.canvases[i]), images.slice(i).begin());
+  });
   return {{"images", images}};
 }
 

@@ -13,6 +13,7 @@ struct Prediction {
   std::vector<Photo> canvases;
   Tensors outputs;
   std::vector<Pinhole> cameras;  // of the photos, not the canvases, in the network's frame
+  float deepest = 0;             // of all the network's depths
   float scale = 1;               // the pipeline's units in one of the network's
   PoseCheck poses;
 
@@ -27,14 +28,13 @@ struct Prediction {
     return cut_out(outputs.get(name).slice(input), framing.boxes[input]);
   }
   // Keeps the engine's outputs, and reads their cameras. Refuses what no network should give.
-  void accept(Tensors found);
+  void accept(const Workshop& shop, Tensors found);
 };
 
-// A prediction with its framing and canvases set, from `photos` as the views turn them.
-Prediction prepare_prediction(const Workshop& shop, const Views& views,
-                              const std::vector<Photo>& photos);
+// A prediction with its framing and canvases set, from photos that are the right way up.
+Prediction prepare_prediction(const Workshop& shop, const std::vector<Photo>& photos);
 
-Tensors image_inputs(const Prediction& prediction);
+Tensors image_inputs(const Workshop& shop, const Prediction& prediction);
 // The views' own cameras, for a camera encoder.
 Tensors camera_inputs(const Prediction& prediction, const Views& views);
 

@@ -17,25 +17,34 @@ void build_scene(const Workshop& shop, const Views& views, const Prediction& pre
   // A head's ground is not replaced by the apron, and a guessed plane might cover it.
   const bool guessed = prediction.has_gaussians() && layout.ground && !layout.ground->measured;
   const std::optional<Apron> apron = guessed ? std::nullopt : Apron::under(views, layout);
-  scene.content = describe_content(shop.step(0, 6), views, layout, apron);
-  Surfels backdrop = dome_surfels(shop.step(1, 6), views, layout, light.typical);
-  if (apron) append(backdrop, apron->surfels(shop, light.typical));
+  Surfels surfaces, backdrop;
+  // Parts of each run on one thread, so they go side by side, with the longest first.
+  const std::function<void()> tasks[] = {
+      [&] {
+        if (!prediction.has_gaussians())
+          surfaces = fuse(shop.step(0, 3), views, apron ? layout.ground : std::nullopt);
+      },
+      [&] { scene.content = describe_content(shop.step(4, 12), views, layout, apron); },
+      [&] {
+        backdrop = dome_surfels(shop.step(5, 12), views, layout, light.typical);
+        if (apron) append(backdrop, apron->surfels(shop.step(5, 12), light.typical));
+      }};
+  parallel_for(std::size(tasks), shop.threads, [&](int64_t i) { tasks[i](); });
 
   const Workshop rest = shop.part(1. / 3, 1);
   if (prediction.has_gaussians())
     return build_from_head(rest, views, prediction, light, std::move(backdrop), layout, budget,
                            scene);
-  Surfels surfaces = fuse(rest.step(0, 4), views, apron ? layout.ground : std::nullopt);
   Surfels surfels =
       within_budget(rest.step(2, 8), std::move(surfaces), std::move(backdrop), budget, layout);
-  keep_clear_of_cameras(surfels, views);
+  keep_clear_of_cameras(rest.step(3, 8), surfels, views);
   scene.gaussians = to_gaussians(rest.step(3, 8), surfels);
   std::vector<Camera> cameras;
   if (options.quality != Quality::kFast) {
     for (const View& view : views) cameras.push_back(camera_of(view.camera, view.size));
   }
   finish(rest.step(1, 2), scene.gaussians, surfels, views, cameras);
-  scene.content.sources = sources_of(surfels);
+  scene.content.sources = sources_of(rest.part(1, 1), surfels);
 }
 
 Gaussians refined(const Workshop& shop, const Gaussians& gaussians, const Views& views) {

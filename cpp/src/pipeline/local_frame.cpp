@@ -57,6 +57,7 @@ Gaussians LocalFrame::to_world(Gaussians gaussians, float distance) const {
   if (centre_.norm() > kFarFromOrigin * distance * unit_) origin = centre_;
   gaussians.origin = {origin.x(), origin.y(), origin.z()};
   const Eigen::Vector3d shift = centre_ - origin;
+  if (unit_ == 1 && shift.isZero(0)) return gaussians;
   for (int64_t i = 0; i < gaussians.means.size(); ++i) {
     gaussians.means[i] = float(gaussians.means[i] * unit_ + shift[i % 3]);
     gaussians.scales[i] *= float(unit_);

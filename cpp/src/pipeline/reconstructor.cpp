@@ -49,14 +49,20 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
   Layout layout;
   Light light;
 
+  std::future<Prediction> early;
+  if (model_->one_pass() && model_->gpu() && cameras.empty())
+    early = std::async(std::launch::async, [&] { return predict({*model_, threads_}, photos); });
   stage("encode", "encoding photos", [&](const Workshop& shop) {
     views = encode_upright(shop, photos, cameras, frame, working_area(photos, quality));
   });
   if (model_->one_pass()) {
     stage("geometry", "running the network", [&](const Workshop& shop) {
-      prediction = cameras.empty()
-                       ? predict(shop, views, photos)
-                       : predict_posed(shop, views, photos, frame.unit(), options.refit);
+      if (cameras.empty()) {
+        prediction = early.valid() ? shop.awaited(early) : predict(shop, photos);
+        adopt_cameras(views, prediction);
+      } else {
+        prediction = predict_posed(shop, views, photos, frame.unit(), options.refit);
+      }
       poses = prediction.poses;
     });
     stage("depth", "checking depth",

@@ -22,7 +22,8 @@ class Stages {
                   const std::function<void(const Workshop&)>& stage) const {
     Workshop shop = shop_;
     double latest = 0;
-    shop.progress = [&](double done) {
+    shop.progress = [&, caller = std::this_thread::get_id()](double done) {
+      if (std::this_thread::get_id() != caller) return;
       const Watch none(nullptr);  // the callback may use the library itself
       latest = std::max(latest, done);
       if (options_.progress) options_.progress(activity, latest);
