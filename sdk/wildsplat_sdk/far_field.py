@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wildsplat_sdk.gaussians import Gaussians, bulk_of
+from wildsplat_sdk.gaussians import Gaussians, bulk_of, widths
 
 _FAR = 4  # scene sizes from its centre; nothing nearer is moved
 
@@ -17,8 +17,8 @@ def drawn_in(gaussians: Gaussians, *, max_scale: float, max_distance: float) -> 
     """
     centre, size = bulk_of(gaussians)
     offsets = gaussians.means - centre
-    distances = np.linalg.norm(offsets, axis=1)
-    scales = abs(gaussians.scales).max(1, initial=0)
+    distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    scales = widths(gaussians)
     oversize = (scales > max_scale) & (distances > _FAR * size)
     reach = (max_scale / scales[oversize] * distances[oversize]).min(initial=max_distance)
     start, farthest = max(reach / 2, _FAR * size), distances.max(initial=0)

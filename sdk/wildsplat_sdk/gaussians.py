@@ -45,6 +45,12 @@ def bulk_of(gaussians: Gaussians) -> tuple[np.ndarray, float]:
     return centre, float(np.median(np.linalg.norm(means - centre, axis=1)))
 
 
+def widths(gaussians: Gaussians) -> np.ndarray:
+    """Each Gaussian's largest scale."""
+    x, y, z = abs(gaussians.scales).T  # NumPy is slow to reduce a short axis
+    return np.maximum(np.maximum(x, y), z)
+
+
 def colour_bytes(sh: np.ndarray) -> np.ndarray:
     """uint8 [G, 3]: each Gaussian's colour, averaged over all directions."""
     return np.rint(255 * (0.5 + SH_C0 * sh[:, 0]).clip(0, 1)).astype(np.uint8)
@@ -53,4 +59,4 @@ def colour_bytes(sh: np.ndarray) -> np.ndarray:
 def unit_quats(quats: np.ndarray) -> np.ndarray:
     """float64, since the squares of float32 can vanish or overflow. Zero stays zero."""
     wide = quats.astype(np.float64)
-    return wide / np.linalg.norm(wide, axis=1, keepdims=True).clip(1e-300)
+    return wide / np.sqrt(np.einsum("ij,ij->i", wide, wide))[:, None].clip(1e-300)

@@ -1,5 +1,6 @@
 import gzip
 import struct
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -214,3 +215,15 @@ def test_a_damaged_file_is_named_with_the_cause(tmp_path, name, content, message
     (tmp_path / name).write_bytes(content)
     with pytest.raises(WildSplatError, match=f"{name}: .*{message}"):
         Scene.load(tmp_path / name)
+
+
+def test_a_large_spz_is_one_stream_that_holds_each_block_in_order(random_gaussians, tmp_path):
+    gaussians = random_gaussians(40_000)
+    Scene(gaussians).save(path := tmp_path / "large.spz")
+    stream = zlib.decompressobj(wbits=31)  # stops at the first member's end, as some readers do
+    assert len(stream.decompress(path.read_bytes())) == 16 + 65 * len(gaussians)
+    assert stream.eof and not stream.unused_data
+    loaded = Scene.load(path).gaussians
+    assert abs(loaded.means - gaussians.means).max() < 1e-6
+    assert abs(loaded.sh - gaussians.sh).max() < 0.02
+    assert abs((loaded.quats * gaussians.quats).sum(1)).min() > 0.9999

@@ -27,7 +27,7 @@ def encode(gaussians: Gaussians, _bands: int) -> bytes:
     rows["opacity"] = np.rint(255 * gaussians.opacities.clip(0, 1))
     quats = unit_quats(gaussians.quats)
     # A byte holds -1 but not +1, and either sign is the same rotation.
-    quats[quats.max(1, initial=0) > 127 / 128] *= -1
+    quats[np.flatnonzero(quats > 127 / 128) // 4] *= -1
     rows["quat"] = np.rint(128 * quats + 128)
     return rows.tobytes()
 

@@ -1,6 +1,5 @@
 """Niantic's .spz: how Gaussians are quantised into its six columns of bytes."""
 
-from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
@@ -8,7 +7,8 @@ import numpy as np
 import wildsplat_sdk._core as _core
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.far_field import drawn_in
-from wildsplat_sdk.gaussians import Gaussians, bulk_of, unit_quats
+from wildsplat_sdk.gaussians import Gaussians, bulk_of, unit_quats, widths
+from wildsplat_sdk.splat_files.blocks import in_blocks
 from wildsplat_sdk.splat_files.spz_container import Packed, read_packed, to_gzip
 
 _SCALES = np.exp(np.arange(256) / 16 - 10)  # what each byte stands for
@@ -18,52 +18,62 @@ _FRACTIONAL_BITS = range(23, 3, -1)  # those that the reference library writes
 _STEPS_PER_GAUSSIAN = 8  # positions are at least this much finer than the typical Gaussian is wide
 _OTHERS = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])  # by the largest of x, y, z, w
 _SHIFTS = np.array([20, 10, 0], np.uint32)
+# Between right, down, forward and the format's right, up, back, either way.
+_FLIP = np.array([1, -1, -1], np.float32)
+# Each Gaussian's own axes turn too, as in the reference library. Its shape is the same.
+_QUAT_FLIP = np.insert(_FLIP, 0, 1)
+_BLOCK = 1 << 14  # Gaussians, whose temporaries then stay in cache
 
 
 def encode(gaussians: Gaussians, bands: int) -> bytes:
-    turned, bits = _within_range(_other_axes(replace(gaussians, sh=gaussians.sh[:, :bands])))
-    fixed = np.rint(turned.means * 2.0**bits).astype("<i4")
-    return to_gzip(
-        Packed(
-            fractional_bits=bits,
-            positions=fixed.reshape(-1, 1).view(np.uint8)[:, :3].reshape(-1, 9),
-            alphas=_bytes(255 * turned.opacities[:, None].clip(0, 1)),
-            colours=_bytes(255 * (0.5 + _COLOUR_SCALE * turned.sh[:, 0].clip(-9, 9))),
-            scales=_bytes(16 * (np.log(abs(turned.scales).clip(_SCALES[0])) + 10)),
-            rotations=_pack_rotations(turned.quats),
-            sh=_bytes(128 + 128 * turned.sh[:, 1:].clip(-1, 1)).reshape(len(fixed), 3 * bands - 3),
+    fitted, bits = _within_range(gaussians)
+    sh_signs = _sh_signs(bands)
+
+    def quantise(rows: slice) -> tuple[np.ndarray, ...]:
+        fixed = np.rint(fitted.means[rows] * _FLIP * 2.0**bits).astype("<i4")
+        sh = fitted.sh[rows, :bands].reshape(len(fixed), 3 * bands) * sh_signs
+        return (
+            fixed.reshape(-1, 1).view(np.uint8)[:, :3].reshape(-1, 9),
+            _bytes(255 * fitted.opacities[rows, None].clip(0, 1)),
+            _bytes(255 * (0.5 + _COLOUR_SCALE * sh[:, :3].clip(-9, 9))),
+            _bytes(16 * (np.log(abs(fitted.scales[rows]).clip(_SCALES[0])) + 10)),
+            _pack_rotations(fitted.quats[rows] * _QUAT_FLIP),
+            _bytes(128 + 128 * sh[:, 3:].clip(-1, 1)),
         )
-    )
+
+    columns = map(np.concatenate, zip(*in_blocks(quantise, len(fitted), _BLOCK), strict=True))
+    return to_gzip(Packed._make([*columns, bits, True]))
 
 
 def decode(file: BinaryIO, size: int) -> Gaussians:
     packed = read_packed(file, size)
-    count = len(packed.alphas)
-    words = np.zeros((3 * count, 4), np.uint8)
-    words[:, 1:] = packed.positions.reshape(-1, 3)  # at the top, so that the sign is kept
-    constant = (packed.colours / np.float32(255) - 0.5) / _COLOUR_SCALE
-    rest = packed.sh.reshape(count, packed.sh.shape[1] // 3, 3) / np.float32(128) - 1
-    gaussians = Gaussians(
-        means=words.view("<i4").reshape(-1, 3) * 2.0 ** -(packed.fractional_bits + 8),
-        quats=_unpack_rotations(packed.rotations),
-        scales=_SCALES[packed.scales],
-        opacities=packed.alphas[:, 0] / np.float32(255),
-        sh=np.concatenate([constant[:, None], rest], 1),
+    count, bands = len(packed.alphas), packed.sh.shape[1] // 3 + 1
+    means, quats, scales, sh = (np.empty((count, n), np.float32) for n in (3, 4, 3, 3 * bands))
+
+    def restore(rows: slice) -> None:
+        words = np.zeros((means[rows].size, 4), np.uint8)
+        words[:, 1:] = packed.positions[rows].reshape(-1, 3)  # at the top, so that the sign is kept
+        means[rows] = words.view("<i4").reshape(-1, 3) * 2.0 ** -(packed.fractional_bits + 8)
+        quats[rows] = _unpack_rotations(packed.rotations[rows])
+        scales[rows] = _SCALES[packed.scales[rows]]
+        sh[rows, :3] = (packed.colours[rows] / np.float32(255) - 0.5) / _COLOUR_SCALE
+        sh[rows, 3:] = packed.sh[rows] / np.float32(128) - 1
+        if packed.y_up:
+            means[rows] *= _FLIP
+            quats[rows] *= _QUAT_FLIP
+            sh[rows] *= _sh_signs(bands)
+
+    in_blocks(restore, count, _BLOCK)
+    opacities = packed.alphas[:, 0] / np.float32(255)
+    return Gaussians(
+        means=means, quats=quats, scales=scales, opacities=opacities, sh=sh.reshape(-1, bands, 3)
     )
-    return _other_axes(gaussians) if packed.y_up else gaussians
 
 
-def _other_axes(gaussians: Gaussians) -> Gaussians:
-    """Between right, down, forward and the format's right, up, back, either way."""
-    signs = np.array([1, -1, -1], np.float32)
-    sh_turn = _core.harmonics_rotation(np.diag(signs).ravel(), gaussians.sh.shape[1])
-    return replace(
-        gaussians,
-        means=gaussians.means * signs,
-        # Each Gaussian's own axes turn too, as in the reference library. Its shape is the same.
-        quats=gaussians.quats * np.insert(signs, 0, 1),
-        sh=gaussians.sh * np.rint(sh_turn.diagonal())[:, None],
-    )
+def _sh_signs(bands: int) -> np.ndarray:
+    """What `_FLIP` does to a Gaussian's flattened coefficients."""
+    turn = _core.harmonics_rotation(np.diag(_FLIP).ravel().tolist(), bands)
+    return np.rint(turn.diagonal()).repeat(3).astype(np.float32)
 
 
 def _bytes(values: np.ndarray) -> np.ndarray:
@@ -74,7 +84,7 @@ def _within_range(gaussians: Gaussians) -> tuple[Gaussians, int]:
     """The Gaussians with a far sky drawn in, and the most fractional bits that then hold them."""
     if not len(gaussians):
         return gaussians, _FRACTIONAL_BITS[0]
-    typical = float(np.median(abs(gaussians.scales).max(1)))
+    typical = float(np.median(widths(gaussians)))
     least = max(np.ceil(np.log2(_STEPS_PER_GAUSSIAN / max(typical, 1e-30))), _FRACTIONAL_BITS[-1])
     reach = _MOST_FIXED / 2.0**least
     offset = abs(bulk_of(gaussians)[0]).max()

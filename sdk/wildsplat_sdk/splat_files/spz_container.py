@@ -3,6 +3,7 @@
 import gzip
 import math
 import struct
+import zlib
 from collections.abc import Iterator
 from io import BufferedIOBase
 from typing import BinaryIO, NamedTuple
@@ -10,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from wildsplat_sdk.errors import WildSplatError
+from wildsplat_sdk.splat_files.blocks import in_blocks
 from wildsplat_sdk.splat_files.limits import check_count
 
 _MAGIC = b"NGSP"
@@ -21,6 +23,8 @@ _AXES_EXTENSION, _Y_UP = 0xADBE0003, {0: True, 4: True, 6: False}  # unspecified
 _MOST_EXTENSIONS = 1000
 # Real files unpack to under ten times their size. A small one may be as regular as it likes.
 _MOST_EXPANSION, _ALWAYS_ALLOWED = 100, 32 << 20
+_GZIP_HEADER = b"\x1f\x8b\x08" + bytes(6) + b"\xff"  # deflate, with no name, date or system
+_LEVEL, _PIECE_BYTES = 4, 1 << 19  # higher levels save under 1%
 
 
 class Packed(NamedTuple):
@@ -40,7 +44,16 @@ def to_gzip(packed: Packed) -> bytes:
     """Version 3, which more viewers read than version 4."""
     count, degree = len(packed.sh), math.isqrt(packed.sh.shape[1] // 3 + 1) - 1
     header = _HEADER.pack(_MAGIC, 3, count, degree, packed.fractional_bits, 0, 0)
-    return gzip.compress(b"".join([header, *(c.tobytes() for c in packed[:6])]), 6, mtime=0)
+    content = memoryview(b"".join([header, *(np.ascontiguousarray(c).data for c in packed[:6])]))
+
+    # Each piece ends on a byte, so together they are one stream.
+    def deflate(piece: slice) -> bytes:
+        stream = zlib.compressobj(_LEVEL, wbits=-zlib.MAX_WBITS)
+        ending = zlib.Z_FINISH if piece.stop >= len(content) else zlib.Z_SYNC_FLUSH
+        return stream.compress(content[piece]) + stream.flush(ending)
+
+    trailer = struct.pack("<II", zlib.crc32(content), len(content) % 2**32)
+    return b"".join([_GZIP_HEADER, *in_blocks(deflate, len(content), _PIECE_BYTES), trailer])
 
 
 def read_packed(file: BinaryIO, size: int) -> Packed:
