@@ -10,6 +10,7 @@
 #include "engine/self_test.h"
 #include "engine/sha256.h"
 #include "engine/signature.h"
+#include "wildsplat/thread_pool.h"
 
 namespace wildsplat {
 namespace {
@@ -81,8 +82,8 @@ std::unique_ptr<Engine> load_engine(const path& folder, const std::string& name,
   return engine;
 }
 
-Engines load_engines(const path& folder, const ModelFile& manifest, Json entries,
-                     ModelOptions options) {
+Engines load_engines(const path& folder, const ModelFile& manifest, const Json& entries,
+                     ModelOptions options, bool one_pass) {
   for (const auto& [name, entry] : entries.items()) check_device(name, entry, options);
   Json plans = Json::object();
   if (options.backend == Backend::kTensorRt) {
@@ -93,12 +94,17 @@ Engines load_engines(const path& folder, const ModelFile& manifest, Json entries
   }
   const ModelOptions on_cpu{options.onnxruntime, options.threads};
   Engines engines;
-  for (const auto& [name, entry] : entries.items()) {
+  for (const auto& [name, entry] : entries.items()) engines[name] = nullptr;
+  // In turn on a GPU, and beside a large network, whose peak memory the others would add to.
+  const int threads = options.gpu || one_pass ? 1 : options.threads;
+  parallel_for(std::ssize(engines), threads, [&](int64_t index) {
+    auto& [name, engine] = *std::next(engines.begin(), index);
+    Json entry = entries.at(name);
     // A plan is null where TensorRT lacks one of the graph's operators.
     const Json plan = options.backend == Backend::kTensorRt ? plans.at(name) : Json::object();
     if (!plan.is_null()) entry.update(plan);
-    engines[name] = load_engine(folder, name, entry, plan.is_null() ? on_cpu : options);
-  }
+    engine = load_engine(folder, name, entry, plan.is_null() ? on_cpu : options);
+  });
   return engines;
 }
 
@@ -122,7 +128,7 @@ Model::Model(const path& folder, const ModelOptions& options) try : gpu_(options
   }
   Json entries = manifest.at("engines");
   if (one_pass_ && entries.contains("geometry")) entries["geometry"]["arena"] = true;
-  engines_ = load_engines(folder, file, std::move(entries), options);
+  engines_ = load_engines(folder, file, entries, options, one_pass_.has_value());
 #ifdef __GLIBC__
   malloc_trim(0);  // loading makes and frees several copies of the weights, which glibc would keep
 #endif
