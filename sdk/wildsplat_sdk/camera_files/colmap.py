@@ -97,7 +97,7 @@ def _text_lenses(path: Path) -> Iterator[tuple[int, Camera]]:
     for where, line in _lines(path):
         with located(where):
             fields = line.split()
-            if len(fields) < 5 or not fields[0].isdecimal():
+            if len(fields) < 5 or not _is_id(fields[0]):
                 raise WildSplatError("expected CAMERA_ID MODEL WIDTH HEIGHT PARAMS, with spaces.")
             if (lens := int(fields[0])) in seen:
                 raise WildSplatError(f"camera {lens} is listed twice. Keep one of them.")
@@ -114,12 +114,16 @@ def _text_images(path: Path) -> Iterator[_Image]:
             points_may_follow = False
             continue
         fields = line.split(maxsplit=9)
-        if len(fields) < 10 or not (fields[0].isdecimal() and fields[8].isdecimal()):
+        if len(fields) < 10 or not (_is_id(fields[0]) and _is_id(fields[8])):
             raise WildSplatError(
                 f"{where}: expected IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME, with spaces."
             )
         points_may_follow = True
         yield where, int(fields[0]), fields[1:8], int(fields[8]), fields[9]
+
+
+def _is_id(text: str) -> bool:
+    return text.isdecimal() and len(text) <= 20  # 64 bits; int() raises for thousands of digits
 
 
 def _lists_points(line: str) -> bool:
