@@ -41,7 +41,7 @@ def well_spread(
     else:
         points = np.stack([_appearance(usable[index]) for index in order])
     sharpness = np.array([_sharpness(usable[index]) for index in order])
-    for group in _groups(points, count):
+    for group in ward_groups(points, count):
         off_centre = np.linalg.norm(points[group] - points[group].mean(0), axis=1)
         off_centre[sharpness[group] < _SHARP_ENOUGH * sharpness[group].max()] = np.inf
         kept = order[group[off_centre.argmin()]]
@@ -80,7 +80,7 @@ def _sharpness(photo: Photo) -> float:
     return float(detail / (np.linalg.norm(grey) + 1))
 
 
-def _groups(points: np.ndarray, count: int) -> list[list[int]]:
+def ward_groups(points: np.ndarray, count: int) -> list[list[int]]:
     """Ward's clustering. Copies merge first, and a stray photo does not keep a group to itself."""
     squares = (points**2).sum(1)
     costs = (squares[:, None] + squares - 2 * points @ points.T).astype(np.float32)

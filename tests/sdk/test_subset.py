@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 
 from wildsplat_sdk import Camera
 from wildsplat_sdk.photos import Photo, load_photos
-from wildsplat_sdk.subset import _groups, well_spread
+from wildsplat_sdk.subset import ward_groups, well_spread
 
 RNG = np.random.default_rng(0)
 WALL = cv2.resize(RNG.integers(0, 230, (6, 60, 3), np.uint8), None, fx=16, fy=16, interpolation=1)
@@ -70,4 +70,4 @@ def test_the_groups_are_scipys():
     points = RNG.normal(size=(300, 5))
     labels = fcluster(ward(points), 20, "maxclust")
     expected = [np.flatnonzero(labels == label).tolist() for label in set(labels)]
-    assert sorted(map(sorted, _groups(points, 20))) == sorted(expected)
+    assert sorted(map(sorted, ward_groups(points, 20))) == sorted(expected)

@@ -14,7 +14,7 @@ from wildsplat_export.compact.anchors import cosines
 from wildsplat_export.compact.moments import ratio_of, spread_of, transform_between, variance_of
 from wildsplat_export.injector import Injector, InjectorConfig
 
-TOKEN, COLOURS, MATCHED = 384, 14, 9
+TOKEN = 384
 LAYER, MOMENTS, MEAN, STANDING = slice(1, 4), slice(4, 10), slice(4, 7), slice(10, 14)
 HEIGHT, CONFIRMED = slice(10, 11), slice(11, 12)
 

@@ -66,7 +66,7 @@ def train(config: Config, *, until: int | None = None, report: Report | None = N
     return recipe
 
 
-def _seeded(seed: int, step: int, rank: int, stream: int) -> np.random.Generator:
+def seeded(seed: int, step: int, rank: int, stream: int) -> np.random.Generator:
     """Every random number follows from the step, so a checkpoint needs no generator's state."""
     random = np.random.default_rng([seed, step, rank, stream])
     torch.manual_seed(int(random.integers(2**63)))
@@ -91,7 +91,7 @@ class _Batches(Dataset[Any]):
 
     def __getitem__(self, step: int) -> Any:
         try:
-            return self.recipe.batch(step, _seeded(self.seed, step, self.rank, stream=0))
+            return self.recipe.batch(step, seeded(self.seed, step, self.rank, stream=0))
         except WildSplatError as error:  # raised in a worker, its message would gain a traceback
             return error
 
@@ -136,7 +136,7 @@ class _Stepper:
 
     def step(self, step: int, batch: Any) -> dict[str, float]:
         config = self.config
-        _seeded(config.seed, step, self.process.rank, stream=1)
+        seeded(config.seed, step, self.process.rank, stream=1)
         with torch.autocast(config.device, torch.bfloat16, enabled=config.precision == "bf16"):
             losses = self.objective(batch)
         total = torch.stack([loss.float() for loss in losses.values()]).sum()

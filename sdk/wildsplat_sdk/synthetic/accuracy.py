@@ -28,7 +28,7 @@ def measure(
     that lie on the far shell, and `holes` with alpha under a half. From the shots' own cameras:
     `occluders` that survive, as something nearer than the truth or as paint.
     """
-    in_scene, metres = _alignment(scene, shots)
+    in_scene, metres = alignment(scene, shots)
     hits: dict[str, list[np.ndarray]] = {
         name: [] for name in ("building", "ground", "shell", "holes", "occluders")
     }
@@ -54,7 +54,7 @@ def measure(
     return {name: float(np.concatenate(flags).mean()) for name, flags in hits.items()}
 
 
-def _alignment(scene: Scene, shots: Sequence[Shot]) -> tuple[Callable[[Camera], Camera], float]:
+def alignment(scene: Scene, shots: Sequence[Shot]) -> tuple[Callable[[Camera], Camera], float]:
     """The similarity that takes true cameras to the scene's frame, and metres per unit of it."""
     pairs = [(s.camera, c) for s, c in zip(shots, scene.cameras, strict=True) if c is not None]
     turns = sum(t.world_to_camera[:3, :3].T @ f.world_to_camera[:3, :3] for t, f in pairs)

@@ -18,7 +18,7 @@ from wildsplat_export.paper.prediction import predict_colours, predict_geometry,
 from wildsplat_export.paper.settings import Settings
 from wildsplat_export.paper.validation import held_out_views
 from wildsplat_export.training.config import load_config
-from wildsplat_export.training.loop import _seeded
+from wildsplat_export.training.loop import seeded
 from wildsplat_export.training.tables import from_table
 from wildsplat_sdk import WildSplatError
 
@@ -174,7 +174,7 @@ def test_two_processes_share_gradients_and_resume_exactly(config_file, recipe_wi
 
     recipe = recipe_with()
     for rank in (0, 1):
-        sum(recipe.losses(recipe.batch(0, _seeded(0, 0, rank, 0))).values()).backward()
+        sum(recipe.losses(recipe.batch(0, seeded(0, 0, rank, 0))).values()).backward()
     after_one_step = torchrun("stopped", "--until", "1")
     moment = load_file(tmp_path / "stopped/checkpoint.safetensors")["optimiser.0.exp_avg"]
     mean_gradient = recipe.parameter_groups()[0].parameters[0].grad / 2

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from wildsplat_sdk import Reconstructor
 from wildsplat_sdk.models import Engine, Model, OnePass
 from wildsplat_sdk.synthetic import Label, Shot
-from wildsplat_sdk.synthetic.accuracy import _alignment
+from wildsplat_sdk.synthetic.accuracy import alignment
 
 SH_C0, SH_C1 = 0.28209479, 0.48860251
 METRES = 37  # in one of the network's units
@@ -170,7 +170,7 @@ def held_out(place, shots):
     def score(reconstructor, scene):
         """For a scene of `shots`: new views' PSNR in their own look, the shares of their building
         and ground with depth within 5%, and the share of the shots' passers-by left standing."""
-        in_scene, metres = _alignment(scene, shots)
+        in_scene, metres = alignment(scene, shots)
         rows = []
         for truth in truths:
             frame = reconstructor.restyle(scene, truth.rgb).render(in_scene(truth.camera))
