@@ -1,10 +1,10 @@
 """`wildsplat export`."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import Any
 
 from wildsplat_export.sources import SOURCES
+from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.cli.console import note, wrote
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.models.placement import PRECISIONS
@@ -14,12 +14,12 @@ from wildsplat_sdk.progress import Progress
 def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help=f"{', '.join(SOURCES)}; or a model folder, with --tensorrt")
-    add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write")
-    add("--weights", type=Path, metavar="FILE", help="the checkpoint (default: from the hub)")
+    add("-o", "--output", type=as_path, required=True, metavar="DIR", help="the folder to write")
+    add("--weights", type=as_path, metavar="FILE", help="the checkpoint (default: from the hub)")
     add("--precision", choices=PRECISIONS, help="default: fp32, or bf16 with --tensorrt")
     add(
         "--photos",
-        type=Path,
+        type=as_path,
         metavar="PHOTOS",
         help="a folder or video to calibrate and measure on (default: generated photos)",
     )
@@ -40,12 +40,12 @@ def run(options: Namespace, progress: Progress) -> None:
         raise WildSplatError("--max-views limits only TensorRT plans. Add --tensorrt.")
     limits = {} if options.max_views is None else {"max_views": options.max_views}
     builder = Builder(**limits) if options.tensorrt else None
-    if options.model not in SOURCES and Path(options.model).is_dir():
+    if options.model not in SOURCES and as_path(options.model).is_dir():
         if not builder or options.weights or options.precision or options.photos:
             raise WildSplatError(
                 "An exported folder can only be given plans. Use --tensorrt alone, or name a model."
             )
-        manifest = add_plans(Path(options.model), options.output, builder, progress)
+        manifest = add_plans(as_path(options.model), options.output, builder, progress)
     else:
         manifest = export_model(
             options.model,

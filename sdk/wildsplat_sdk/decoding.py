@@ -18,7 +18,19 @@ from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.gamut import in_srgb
 
 MAX_PIXELS = 250_000_000  # some phones take 200 million
-FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
+_FORMATS = {
+    "JPEG": ".jfif .jpe .jpeg .jpg",
+    "PNG": ".apng .png",
+    "WEBP": ".webp",
+    "HEIF": ".heic .heics .heif .heifs .hif",
+    "AVIF": ".avif .avifs",
+    "TIFF": ".tif .tiff",
+    "BMP": ".bmp",
+    "GIF": ".gif",
+    "PPM": ".pbm .pfm .pgm .pnm .ppm",
+    "JPEG2000": ".j2c .j2k .jp2 .jpc .jpf .jpx",
+}
+SUFFIXES = frozenset(" ".join(_FORMATS.values()).split())
 
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -37,22 +49,30 @@ _pillow_settings = threading.Lock()  # its limit on pixels is global, as are the
 
 
 @cache
-def suffixes() -> frozenset[str]:
-    """The file extensions of `FORMATS`. The first call teaches Pillow HEIC."""
+def _teach_pillow_heic() -> None:
     import pillow_heif
 
     pillow_heif.register_heif_opener()
-    return frozenset(s for s, name in Image.registered_extensions().items() if name in FORMATS)
+
+
+def _formats(source: Path | bytes) -> list[str]:
+    """pillow-heif's wheels hold GPL code, so it is loaded only for a file that may need it."""
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+        start = file.read(12)
+    if start[4:8] == b"ftyp" and not start[8:].startswith(b"avi"):
+        _teach_pillow_heic()
+        return list(_FORMATS)
+    return [name for name in _FORMATS if name != "HEIF"]
 
 
 def open_image(source: Path | bytes) -> Image.Image:
     """Reads the header alone."""
-    suffixes()
+    formats = _formats(source)
     file = source if isinstance(source, Path) else io.BytesIO(source)
     with _pillow_settings, warnings.catch_warnings(action="ignore"):
         usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
         try:
-            return Image.open(file, "r", FORMATS)
+            return Image.open(file, "r", formats)
         finally:
             Image.MAX_IMAGE_PIXELS = usual
 

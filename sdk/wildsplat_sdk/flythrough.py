@@ -9,8 +9,10 @@ from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike, replacing
 from wildsplat_sdk.gaussians import Gaussians
+from wildsplat_sdk.plugins import needing_packages
 
 FRAME_RATE = 30
+_X264 = {"crf": "17", "preset": "veryfast"}  # as good as "fast" at 19, in half the time
 
 
 def framing(gaussians: Gaussians) -> list[Camera]:
@@ -100,21 +102,25 @@ def _across(poses: np.ndarray) -> np.ndarray:
 
 def to_bytes(rgb: np.ndarray) -> np.ndarray:
     """A rendered 0..1 image as uint8."""
-    return (rgb.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+    scaled = np.multiply(rgb, 255.0)
+    scaled += 0.5
+    return scaled.clip(0, 255, out=scaled).astype(np.uint8)
 
 
 def write_video(path: PathLike, frames: Iterable[np.ndarray]) -> None:
     """Writes rendered 0..1 images, whose sides are even, as H.264 that browsers play."""
-    import av
+    with needing_packages("Writing a video"):
+        import av
 
     try:
         with replacing(path) as scratch, av.open(scratch, "w") as container:
-            stream = container.add_stream("libx264", FRAME_RATE, {"crf": "19", "preset": "fast"})
+            stream = container.add_stream("libx264", FRAME_RATE, _X264)
             bt709 = 1
-            stream.colorspace = stream.color_primaries = stream.color_trc = bt709
+            codec = stream.codec_context
+            codec.colorspace = codec.color_primaries = codec.color_trc = bt709
             for index, rgb in enumerate(frames):
                 if index == 0:
-                    stream.height, stream.width = rgb.shape[:2]
+                    codec.height, codec.width = rgb.shape[:2]
                 frame = av.VideoFrame.from_ndarray(to_bytes(rgb), "rgb24")
                 container.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace=bt709)))
             container.mux(stream.encode())

@@ -34,7 +34,7 @@ def images_in(folder: Path, *, unread: bool = False) -> list[Path]:
         visible = [p for p in folder.iterdir() if not (p.name.startswith(".") or p.is_dir())]
     except OSError as error:
         raise WildSplatError(f"Cannot list {folder}: {error.strerror}.") from error
-    images = [path for path in visible if path.suffix.lower() in decoding.suffixes()]
+    images = [path for path in visible if path.suffix.lower() in decoding.SUFFIXES]
     stems = {path.stem for path in images}
     others = sorted(p for p in visible if p.suffix.lower() in UNREAD and p.stem not in stems)
     if not images:

@@ -16,6 +16,7 @@ from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.masking import painted_over
+from wildsplat_sdk.plugins import needing_packages
 from wildsplat_sdk.progress import Progress, silent
 
 MAX_PHOTOS = 5000
@@ -116,7 +117,7 @@ def photo_sources(photos: PathLike | Iterable[PhotoSource]) -> list[PhotoSource]
         return [_checked(source) for source in _listed(photos)]
     if (path := _existing(photos)).is_dir():
         return _listed(folders.images_in(path, unread=True))
-    return [path] if path.suffix.lower() in decoding.suffixes() else path
+    return [path] if path.suffix.lower() in decoding.SUFFIXES else path
 
 
 def _listed(photos: Iterable[PhotoSource]) -> list[PhotoSource]:
@@ -146,7 +147,8 @@ def _checked(source: PhotoSource) -> PhotoSource:
 
 
 def _keyframes(path: Path, long_side: int, progress: Progress) -> list[Photo | Skipped]:
-    from wildsplat_sdk.video import keyframes
+    with needing_packages(f"Reading {path} as a video"):
+        from wildsplat_sdk.video import keyframes
 
     return [
         Photo(name=f"frame_{k.index:06}", pixels=k.pixels, width=k.width, height=k.height)
@@ -196,6 +198,8 @@ def _load(source: object, name: str, long_side: int) -> Photo | Skipped:
             focal = decoding.focal_prior(image, width, height)
     except Image.DecompressionBombError:
         return Skipped(name, too_large)
+    except ModuleNotFoundError:
+        return Skipped(name, "it is HEIC; run `pip install pillow-heif`, or save it as JPEG")
     except UnidentifiedImageError:
         return Skipped(name, "it is not an image in a known format; save it as JPEG or PNG")
     except Exception as error:  # Pillow's decoders raise many types for damaged files.

@@ -8,6 +8,10 @@ from typing import Any
 from wildsplat_sdk.errors import WildSplatError
 
 EXTRAS = {"export": ("torch", "onnx", "onnx_ir", "onnxscript", "tensorboard"), "viewer": ("viser",)}
+# By module. PyAV is installed by default, but may be left out for its codecs' licences.
+_REQUIREMENTS = {"av": "av", "wildsplat_export": "wildsplat_sdk[export]"} | {
+    module: f"wildsplat_sdk[{extra}]" for extra, modules in EXTRAS.items() for module in modules
+}
 
 
 def load(kind: str, name: str, purpose: str) -> Any:
@@ -15,27 +19,26 @@ def load(kind: str, name: str, purpose: str) -> Any:
     from importlib.metadata import entry_points
 
     for entry in entry_points(group=f"wildsplat.{kind}", name=name):
-        with needing_extras(purpose):
+        with needing_packages(purpose):
             return entry.load()
-    raise WildSplatError(_needs(purpose, "wildsplat_export", "export"))
+    raise WildSplatError(_needs(purpose, "wildsplat_export"))
 
 
 @contextmanager
-def needing_extras(purpose: str) -> Iterator[None]:
+def needing_packages(purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        for extra, modules in EXTRAS.items():
-            if error.name in modules:
-                raise WildSplatError(_needs(purpose, error.name, extra)) from error
-        raise
+        if error.name not in _REQUIREMENTS:
+            raise
+        raise WildSplatError(_needs(purpose, error.name)) from error
 
 
 def lacking(extra: str, purpose: str) -> str | None:
     """What to tell the user, unless the extra is installed."""
-    return next((_needs(purpose, m, extra) for m in EXTRAS[extra] if not find_spec(m)), None)
+    return next((_needs(purpose, m) for m in EXTRAS[extra] if not find_spec(m)), None)
 
 
-def _needs(purpose: str, module: str, extra: str) -> str:
-    install = f'pip install "wildsplat_sdk[{extra}]"'
+def _needs(purpose: str, module: str) -> str:
+    install = f'pip install "{_REQUIREMENTS[module]}"'
     return f"{purpose} needs {module}, which is not installed. Run `{install}`."

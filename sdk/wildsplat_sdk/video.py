@@ -59,9 +59,10 @@ def _frames(path: Path) -> Iterator[tuple[av.VideoFrame, float, float]]:
             if not container.streams.video:
                 raise WildSplatError(f"{path} has no video track. Pass a video or photos.")
             stream = container.streams.video[0]
-            if stream.width * stream.height > MAX_PIXELS:
+            codec = stream.codec_context
+            if codec.width * codec.height > MAX_PIXELS:
                 raise WildSplatError(f"{path} has frames of over {MAX_PIXELS:,} pixels. Shrink it.")
-            stream.thread_type = "AUTO"
+            codec.thread_type = "AUTO"
             pixel_aspect = float(stream.sample_aspect_ratio or 1)
             size = path.stat().st_size
             for frame in container.decode(stream):

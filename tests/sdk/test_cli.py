@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -143,12 +144,55 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path, files, monkeypatch, capsys):
     assert not list(tmp_path.iterdir())
 
 
-def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "wildsplat_sdk.cli", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "reconstruct" in result.stdout and "argparse" in imported
-    assert not imported & {"av", "cv2", "huggingface_hub", "onnxruntime", "poselib", "torch"}
+def libraries_imported(code):
+    """By a new interpreter, beyond Python's own and those that it starts with."""
+    script = f"""if True:
+        import contextlib, sys
+        before = set(sys.modules)
+        with contextlib.suppress(SystemExit):
+            {code}
+        names = {{name.partition(".")[0] for name in sys.modules.keys() - before}}
+        print(*names - sys.stdlib_module_names, file=sys.stderr)
+    """
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    return {name for name in run.stderr.split() if not name.startswith("_")} - {"wildsplat_sdk"}
+
+
+@pytest.mark.parametrize("command", ["", "reconstruct", "profile"])
+def test_importing_and_help_load_no_library(command):
+    code = f"from wildsplat_sdk.cli import main; main('{command} --help'.split())"
+    assert not libraries_imported(code)
+
+
+def test_the_whole_api_and_reading_a_photo_load_only_light_libraries(files):
+    code = "from wildsplat_sdk import *; from wildsplat_sdk.photos import load_photos"
+    imported = libraries_imported(f"{code}; load_photos({str(files)!r})")
+    assert {"numpy", "PIL"} <= imported <= {"numpy", "PIL", "safetensors", "defusedxml"}
+
+
+@pytest.mark.parametrize(
+    ("command", "module", "remedy"),
+    [
+        ("view bare.ply", "viser", 'pip install "wildsplat_sdk[viewer]"'),
+        ("render bare.ply -o a.mp4", "av", 'pip install "av"'),
+        ("reconstruct bare.ply -o a.ply", "av", 'pip install "av"'),
+    ],
+)
+def test_a_missing_package_is_named(command, module, remedy, files, monkeypatch, capsys):
+    monkeypatch.chdir(files)
+    monkeypatch.setitem(sys.modules, module, None)
+    for name in ("cli.view", "viewer", "video"):
+        monkeypatch.delitem(sys.modules, f"wildsplat_sdk.{name}", raising=False)
+    assert main(command.split()) == 1
+    assert remedy in capsys.readouterr().err
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(files, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    shutil.copy(files / "bare.ply", tmp_path)
+    save_cameras("~/bare.cameras.json", {"mine": Scene.load(files / "scene.wildsplat").cameras[0]})
+    assert wildsplat("render", "~/bare.ply", "--output=~/a.png", "--view=mine", "--size=16") == 0
+    assert (tmp_path / "a.png").is_file()
 
 
 def test_info_says_what_to_install(monkeypatch, tmp_path, capsys):

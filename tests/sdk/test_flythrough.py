@@ -74,7 +74,7 @@ def test_video_keeps_its_frames_and_colours(tmp_path):
     write_video(tmp_path / "a.mp4", (np.full((48, 64, 3), c, np.float32) for c in colours))
     with av.open(tmp_path / "a.mp4") as container:
         frames = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
-        assert container.streams.video[0].format.name == "yuv420p"
+        assert container.streams.video[0].codec_context.format.name == "yuv420p"
     assert frames.shape == (3, 48, 64, 3)
     assert abs(frames.mean((1, 2)) - np.multiply(colours, 255)).max() < 5
 

@@ -1,9 +1,12 @@
 import io
 import struct
+import subprocess
+import sys
 import zlib
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +15,8 @@ from PIL.ExifTags import IFD, Base
 
 from wildsplat_sdk import WildSplatError
 from wildsplat_sdk.photos import Photo, Skipped, load_photo, load_photos
+
+pillow_heif.register_heif_opener()  # to write HEIC
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +127,17 @@ def test_a_heic_comes_upright(rgb, orientation):
     upright = ImageOps.exif_transpose(Image.open(io.BytesIO(encoded(rgb, exif=exif))))
     data = encoded(rgb, "HEIF", exif=exif.tobytes(), quality=90, chroma=444)
     assert difference(load_photo(data).pixels, np.asarray(upright)) < 3
+
+
+@pytest.mark.parametrize(
+    ("prelude", "answer"), [("", "Photo("), ("sys.modules['pillow_heif'] = None", "pillow-heif`")]
+)
+def test_a_new_process_reads_heic_or_names_what_it_lacks(prelude, answer, rgb):
+    code = f"""import sys; {prelude}
+from wildsplat_sdk.photos import load_photos
+print(load_photos([sys.stdin.buffer.read()]))"""
+    printed = subprocess.check_output([sys.executable, "-c", code], input=encoded(rgb, "HEIF"))
+    assert answer in printed.decode()
 
 
 def test_a_heic_that_names_display_p3_by_number_is_converted():

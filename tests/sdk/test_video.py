@@ -15,9 +15,12 @@ WALL = cv2.resize(COARSE, None, fx=8, fy=8, interpolation=cv2.INTER_NEAREST)
 def film(path, frames, rotation=0, colorspace=1, primaries=1):
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 30, {"crf": "12", "preset": "ultrafast"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.set_display_rotation(rotation)
-        stream.colorspace, stream.color_primaries = colorspace, primaries
+        stream.codec_context.colorspace, stream.codec_context.color_primaries = (
+            colorspace,
+            primaries,
+        )
         for pixels in frames:
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels))
             container.mux(

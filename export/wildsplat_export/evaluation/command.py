@@ -1,8 +1,8 @@
 """`wildsplat evaluate`."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
+from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.cli.arguments import add_model_options
 from wildsplat_sdk.cli.console import note, wrote
 from wildsplat_sdk.cli.outputs import check_output
@@ -13,7 +13,7 @@ from wildsplat_sdk.progress import Progress
 def add_options(command: ArgumentParser) -> None:
     add = command.add_argument
     add("scenes", nargs="+", help="folders with images/ and cameras.json, or generated:SEED")
-    add("-o", "--output", type=Path, help="a folder for scores.json and the pictures")
+    add("-o", "--output", type=as_path, help="a folder for scores.json and the pictures")
     add("--views", nargs="+", type=int, default=[4, 8, 12], help="how many input photos")
     add(
         "--cameras",

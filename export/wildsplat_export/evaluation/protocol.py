@@ -15,7 +15,7 @@ from wildsplat_export.evaluation.lpips import SMALLEST_SIDE, Lpips
 from wildsplat_export.evaluation.report import Report, Score, averaged
 from wildsplat_export.evaluation.scenes import KnownPhoto, KnownScene, TrueDepth, open_scene
 from wildsplat_sdk import Camera, Reconstructor, Scene, WildSplatError
-from wildsplat_sdk.arguments import check_choice, whole_number
+from wildsplat_sdk.arguments import as_path, check_choice, whole_number
 from wildsplat_sdk.files import PathLike, replacing
 from wildsplat_sdk.photos import load_photo
 from wildsplat_sdk.progress import Progress, or_silent
@@ -57,7 +57,7 @@ def evaluate(
     measures: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"psnr": psnr, "ssim": ssim}
     if lpips:
         measures["lpips"] = Lpips()
-    folder = None if pictures is None else Path(pictures)
+    folder = None if pictures is None else as_path(pictures)
     protocol = _Protocol(reconstructor, cameras, quality, size, measures, folder)
     return Report([_Run(protocol, *run).score(or_silent(progress)) for run in runs])
 

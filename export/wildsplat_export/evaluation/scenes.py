@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from wildsplat_sdk import Camera, WildSplatError
+from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.synthetic import generate_place, random_lighting
 
@@ -43,9 +44,9 @@ def open_scene(source: PathLike, views: int, size: int) -> KnownScene:
     """A folder, or "generated:SEED" with at least `views` inputs of `size` pixels."""
     name = os.fspath(source)
     if not name.startswith(GENERATED):
-        return _read(Path(source))
+        return _read(as_path(source))
     seed = name.removeprefix(GENERATED)
-    if not seed.isdecimal():
+    if not seed.isdecimal() or len(seed) > 20:
         raise WildSplatError(f"{name} names no generated scene. Give a seed, as in {GENERATED}7.")
     return _generate(int(seed), max(views, _GENERATED_INPUTS), size)
 

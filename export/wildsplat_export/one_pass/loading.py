@@ -13,6 +13,7 @@ from wildsplat_export.one_pass.config import OnePassConfig
 from wildsplat_export.one_pass.file_layout import is_discarded, published_name, swap_layout
 from wildsplat_export.one_pass.network import OnePass
 from wildsplat_export.one_pass.published import published
+from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.models.cache import cache_root, fetch, locked
 from wildsplat_sdk.models.hub import HubFile
@@ -34,7 +35,7 @@ def load_network(model: str | OnePassConfig, weights: str | Path | None = None) 
                 torch.manual_seed(0)
                 return OnePass(config).eval()
         weights = download_weights(model)
-    path = Path(weights) / WEIGHTS if Path(weights).is_dir() else Path(weights)
+    path = as_path(weights) / WEIGHTS if as_path(weights).is_dir() else as_path(weights)
     if path.suffix.lower() in _PICKLES:
         raise WildSplatError(
             f"{path} is named like a pickled checkpoint, which can run code and is never read. "

@@ -12,6 +12,7 @@ from wildsplat_export.one_pass.loading import load_network
 from wildsplat_export.paper.config import MODELS
 from wildsplat_export.paper.network import WildSplat
 from wildsplat_export.training.state import read_tensors
+from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.models.hub import HubFile
@@ -57,7 +58,7 @@ def load_published(model: WildSplat, vggt: Path) -> None:
 
 def load_trained(path: PathLike) -> tuple[WildSplat, Header]:
     """The model in a run's weights.safetensors, ready for inference."""
-    tensors, metadata = read_tensors(Path(path))
+    tensors, metadata = read_tensors(as_path(path))
     try:
         header = Header(**json.loads(metadata[_HEADER_KEY]))
         with torch.device("meta"):

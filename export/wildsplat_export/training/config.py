@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wildsplat_export.training.tables import from_table, require
+from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 
@@ -50,7 +51,7 @@ class Config:
 def load_config(path: PathLike, overrides: Sequence[str] = ()) -> Config:
     """Each override is a line of TOML, such as `settings.batch = 4`."""
     try:
-        table = tomllib.loads(Path(path).read_text(encoding="utf-8"))
+        table = tomllib.loads(as_path(path).read_text(encoding="utf-8"))
     except (OSError, ValueError) as error:
         raise WildSplatError(f"Cannot read the config {path}: {error}. Give TOML.") from error
     for line in overrides:

@@ -13,7 +13,7 @@ from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.camera_files.common import located
 from wildsplat_sdk.camera_files.lens import fit
 from wildsplat_sdk.camera_files.loading import read_camera_file
-from wildsplat_sdk.decoding import suffixes
+from wildsplat_sdk.decoding import SUFFIXES
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.files import PathLike
 from wildsplat_sdk.lens import Lens
@@ -73,7 +73,7 @@ def _parts(name: object) -> list[str]:
 
 def _stem(parts: list[str]) -> str:
     stem, dot, suffix = parts[0].casefold().rpartition(".")
-    return stem if dot + suffix in suffixes() else parts[0].casefold()
+    return stem if dot + suffix in SUFFIXES else parts[0].casefold()
 
 
 def _likeness(first: list[str], second: list[str]) -> tuple[int, bool, bool]:

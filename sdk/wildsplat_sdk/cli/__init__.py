@@ -6,7 +6,7 @@ from importlib import import_module
 
 from wildsplat_sdk.cli.arguments import parser
 from wildsplat_sdk.errors import WildSplatError
-from wildsplat_sdk.plugins import needing_extras
+from wildsplat_sdk.plugins import needing_packages
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -15,12 +15,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options = parser().parse_args(arguments)
         from wildsplat_sdk.cli.console import progress_bars
 
-        command = getattr(options, "plugin", None) or import_module(f"{__name__}.{options.command}")
         with (
-            needing_extras(f"`wildsplat {options.command}`"),
+            needing_packages(f"`wildsplat {options.command}`"),
             progress_bars(options.quiet) as progress,
         ):
-            command.run(options, progress)
+            plugin = getattr(options, "plugin", None)
+            (plugin or import_module(f"{__name__}.{options.command}")).run(options, progress)
     except WildSplatError as error:
         print(f"wildsplat: {error}", file=sys.stderr)
         return 1

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 
+from wildsplat_sdk.arguments import as_path
 from wildsplat_sdk.cli.parsing import PLUGGED, Parser
 
 _QUALITIES = ("fast", "balanced", "best")
@@ -55,7 +56,7 @@ def _reconstruct(command: ArgumentParser) -> None:
         help="when to fit a one-pass model to --cameras (default: auto)")  # fmt: skip
     add("--adapt-seconds", type=_number(float, 0), metavar="S", help="its time (default: 60)")
     add("--adapt-photometric", action="store_true", help="also fit its depth to the photos")
-    add("--adapt-weights", type=Path, metavar="CHECKPOINT",
+    add("--adapt-weights", type=as_path, metavar="CHECKPOINT",
         help="for that, the file that a model folder was exported from")  # fmt: skip
     add("--quality", choices=_QUALITIES, help="default: balanced")
     add("--max-gaussians", type=_number(int, 1000), metavar="N", help="the most Gaussians to keep")
@@ -63,7 +64,7 @@ def _reconstruct(command: ArgumentParser) -> None:
 
 
 def _restyle(command: ArgumentParser) -> None:
-    command.add_argument("scene", type=Path, metavar="SCENE", help="a .wildsplat file")
+    command.add_argument("scene", type=as_path, metavar="SCENE", help="a .wildsplat file")
     _scene_outputs(command)
     _look(command, required=True)
     add_model_options(command)
@@ -71,8 +72,8 @@ def _restyle(command: ArgumentParser) -> None:
 
 def _render(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("scene", type=Path, metavar="SCENE", help="a .wildsplat, .ply, .spz or .splat file")
-    add("-o", "--output", type=Path, required=True, metavar="FILE",
+    add("scene", type=as_path, metavar="SCENE", help="a .wildsplat, .ply, .spz or .splat file")
+    add("-o", "--output", type=as_path, required=True, metavar="FILE",
         help="a still (.png, .jpg, .webp) or a fly-through (.mp4, .mov, .mkv)")  # fmt: skip
     add("--view", metavar="NAME", help="the still's photo, by name or by number from 0")
     add("--cameras", metavar="FILE", help="a COLMAP model or transforms.json to take views from")
@@ -83,17 +84,17 @@ def _render(command: ArgumentParser) -> None:
 
 def _geometry(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("scene", type=Path, metavar="SCENE", help="a .wildsplat file")
-    add("--points", type=Path, metavar="FILE", help="a .ply of coloured points, without the sky")
-    add("--depth", type=Path, metavar="DIR", help="a .npz of depth and confidence for each photo")
-    add("--colmap", type=Path, metavar="DIR", help="a binary COLMAP model")
+    add("scene", type=as_path, metavar="SCENE", help="a .wildsplat file")
+    add("--points", type=as_path, metavar="FILE", help="a .ply of coloured points, without the sky")
+    add("--depth", type=as_path, metavar="DIR", help="a .npz of each photo's depth and confidence")
+    add("--colmap", type=as_path, metavar="DIR", help="a binary COLMAP model")
     add("--min-confidence", type=_number(float, 0, 1), metavar="C",
         help="from 0, which keeps guessed surfaces, to 1 (default: 0.1)")  # fmt: skip
 
 
 def _view(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("scene", type=Path, metavar="SCENE", help="a .wildsplat, .ply, .spz or .splat file")
+    add("scene", type=as_path, metavar="SCENE", help="a .wildsplat, .ply, .spz or .splat file")
     add("--reference", action="append", default=[], metavar="IMG",
         help="a photo whose look is offered from the start; repeat it for several")  # fmt: skip
     add("--cameras", metavar="FILE", help="a COLMAP model or transforms.json to take views from")
@@ -104,7 +105,7 @@ def _view(command: ArgumentParser) -> None:
 
 def _demo(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("-o", "--output", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
+    add("-o", "--output", type=as_path, default=Path("demo"), metavar="DIR", help="default: demo")
     add("--seed", type=_number(int, 0), default=0, help="which place to generate (default: 0)")
     add("--size", type=_number(int, 320, 2048), default=800, metavar="PIXELS",
         help="the long side of the photos and the video (default: 800)")  # fmt: skip
@@ -116,7 +117,7 @@ def _profile(command: ArgumentParser) -> None:
     add = command.add_argument
     add("photos", nargs="*", metavar="PHOTOS",
         help="a folder, a video, or several image files (default: generated photos)")  # fmt: skip
-    add("-o", "--output", type=Path, metavar="DIR",
+    add("-o", "--output", type=as_path, metavar="DIR",
         help="where to write profile.json, profile.png and trace.json")  # fmt: skip
     add("--cameras", metavar="FILE", help="known cameras: a COLMAP model or transforms.json")
     add("--posed", action="store_true", help="give generated photos their true cameras")
@@ -141,7 +142,7 @@ def _info(command: ArgumentParser) -> None:
 
 def _scene_outputs(command: ArgumentParser) -> None:
     command.add_argument(
-        "-o", "--output", type=Path, action="append", required=True, metavar="FILE",
+        "-o", "--output", type=as_path, action="append", required=True, metavar="FILE",
         help=".ply, .spz or .splat for viewers, or .wildsplat to restyle; repeat it for several",
     )  # fmt: skip
 
@@ -170,7 +171,7 @@ def add_model_options(command: ArgumentParser) -> None:
     add("--model", default="compact", metavar="M", help="a name or a folder (default: compact)")
     add(
         "--weights",
-        type=Path,
+        type=as_path,
         metavar="CHECKPOINT",
         help="a named model's file, in place of the hub's",
     )

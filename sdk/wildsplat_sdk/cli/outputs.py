@@ -68,4 +68,4 @@ def save_scene(scene: Scene, path: Path) -> None:
 
 def save_picture(pixels: np.ndarray, path: Path) -> None:
     with replacing(path) as scratch:
-        Image.fromarray(pixels).save(scratch, quality=95)
+        Image.fromarray(pixels).save(scratch, quality=95, compress_level=3)
