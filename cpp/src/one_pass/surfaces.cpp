@@ -2,7 +2,7 @@
 
 #include "core/quantile.h"
 #include "image/resample.h"
-#include "image/tokens.h"
+#include "one_pass/witnesses.h"
 
 namespace wildsplat {
 namespace {
@@ -12,8 +12,6 @@ constexpr float kSteepest = 12;           // tangent of the slant, beyond which 
 constexpr float kLeastConfidence = 0.1f;  // of the view's median, both measured from 1
 constexpr float kTightest = 0.01f, kLoosest = 0.1f;  // bounds on agreement, relative to depth
 constexpr float kNetworksWord = 0.15f;               // the weight of depth that nothing confirms
-constexpr float kWellBehind = 1.25f;                 // times a point's depth
-constexpr float kSameThing = 0.75f;                  // likeness of tokens
 constexpr int kRounds = 2;
 
 // Whether pixel `i` lies part of the way down a step.
@@ -37,69 +35,56 @@ float least_confidence(const Map& confidence, const Map& sky) {
   return std::min(usual, std::lerp(1.f, usual, kLeastConfidence));
 }
 
-// Looks up a view's points in its neighbours.
-class Witnesses {
- public:
-  Witnesses(const Views& views, const std::vector<Surface>& surfaces, int index)
-      : view_(views[index]) {
-    for (const int j : views[index].neighbours)
-      others_.emplace_back(&views[j], &surfaces[j], views[j].camera.from(views[index].camera));
-  }
-
-  // Adds the relative gap in depth of each that has a surface within `tolerance` of the point.
-  // Returns whether any sees well past it.
-  bool add_gaps(const Sight& here, uint8_t kind, float tolerance, std::vector<float>& gaps) const {
-    bool seen_through = false;
-    for (const auto& [other, surface, project] : others_) {
-      const Sight there = project(here);
-      if (!there.inside()) continue;
-      const Size size = size_of(surface->kinds);
-      const uint8_t theirs = surface->kinds[size.index(there.u, there.v)];
-      const Bilinear at(size, there.u, there.v);
-      const float* depths = surface->inverse_depth.data();
-      seen_through |=
-          theirs >= Surface::kLying && kWellBehind * at.most(depths) < there.inverse_depth;
-      const float gap = at(depths) / there.inverse_depth - 1;
-      if (std::abs(gap) >= tolerance) continue;
-      // Anyone who stands near a surface is at its depth, but only a statue looks the same again.
-      const bool confirms =
-          kind == Surface::kPasserBy
-              ? theirs >= Surface::kPasserBy && likeness(view_, here, *other, there) > kSameThing
-              : theirs >= Surface::kLying;
-      if (confirms) gaps.push_back(gap);
+// Networks differ a hundredfold in how well their views agree, so that is measured.
+float tolerance_of(const Surface& surface, Witnesses& witnesses) {
+  const std::vector<Sight> sample = surface.points(29);
+  std::vector<float> gaps = {0};
+  for (auto next = sample.begin(); next != sample.end();) {
+    Witnesses::Points points;
+    while (next != sample.end() && points.count < Witnesses::kBatch)
+      points.add(*next++, Surface::kStanding);
+    const Witnesses::Testimony& said = witnesses.ask(points, kLoosest);
+    for (int lane = 0; lane < points.count; ++lane) {
+      const auto own = std::ranges::find(said.gaps, 0.f, [&](auto& row) { return row[lane]; });
+      for (auto row = said.gaps.begin(); row < said.gaps.begin() + said.confirmed[lane]; ++row) {
+        if (row != own) gaps.push_back(std::abs((*row)[lane]));
+      }
     }
-    return seen_through;
   }
-
- private:
-  const View& view_;
-  std::vector<std::tuple<const View*, const Surface*, Projection>> others_;
-};
+  return std::clamp(4 * quantile(gaps, 0.5f), kTightest, kLoosest);
+}
 
 // Also sets the view's `kinds` anew: what others see through, and none confirms, has moved on.
 Evidence agreed(const Views& views, const std::vector<Surface>& surfaces, int index,
                 Array<uint8_t>& kinds) {
   const Surface& own = surfaces[index];
-  const Witnesses witnesses(views, surfaces, index);
-  // Networks differ a hundredfold in how well their views agree, so that is measured first.
-  std::vector<float> gaps = {0};
-  for (const Sight& point : own.points(29))
-    witnesses.add_gaps(point, Surface::kStanding, kLoosest, gaps);
-  for (float& gap : gaps) gap = std::abs(gap);
-  const float tolerance = std::clamp(4 * quantile(gaps, 0.5f), kTightest, kLoosest);
+  Witnesses witnesses(views, surfaces, index);
+  const float tolerance = tolerance_of(own, witnesses);
 
   const Size size = size_of(own.kinds);
   kinds = own.kinds.clone();
   Evidence evidence{own.inverse_depth.clone(), Map(size.shape(), 0), {}};
+  Witnesses::Points points;
+  Witnesses::Lanes<int> pixels;
+  const auto settle = [&] {
+    const Witnesses::Testimony& said = witnesses.ask(points, tolerance);
+    for (int lane = 0; lane < points.count; ++lane) {
+      const int i = pixels[lane], votes = said.confirmed[lane] - 1;
+      if (said.seen_through[lane] && votes == 0 && kinds[i] != Surface::kLying)
+        kinds[i] = Surface::kPasserBy;
+      const float alone = kinds[i] >= Surface::kLying ? kNetworksWord : 0;
+      evidence.weight[i] = std::clamp(kOneVote * float(votes), alone, 1.f);
+      evidence.inverse_depth[i] *= 1 + said.median_gap(lane);
+    }
+    points.count = 0;
+  };
   for_each_pixel(size, [&](int i, float u, float v) {
     if (own.kinds[i] == Surface::kNothing) return;
-    gaps.assign(1, 0);
-    const bool gone = witnesses.add_gaps({u, v, own.inverse_depth[i]}, kinds[i], tolerance, gaps);
-    if (gone && gaps.size() == 1 && kinds[i] != Surface::kLying) kinds[i] = Surface::kPasserBy;
-    const float alone = kinds[i] >= Surface::kLying ? kNetworksWord : 0;
-    evidence.weight[i] = std::clamp(kOneVote * float(gaps.size() - 1), alone, 1.f);
-    evidence.inverse_depth[i] *= 1 + median(gaps);
+    pixels[points.count] = i;
+    points.add({u, v, own.inverse_depth[i]}, own.kinds[i]);
+    if (points.count == Witnesses::kBatch) settle();
   });
+  settle();
   evidence.score = evidence.weight;
   return evidence;
 }
