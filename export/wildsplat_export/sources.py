@@ -13,8 +13,6 @@ from wildsplat_sdk.progress import Progress
 if TYPE_CHECKING:
     from wildsplat_export.graph_spec import GraphSpec
 
-STEREO_ENGINES = ("features", "cost", "geometry", "refinement", "guess")
-
 
 @dataclass(frozen=True)
 class Source:
@@ -28,7 +26,7 @@ class Source:
         """The engines of `compact` that it needs beside its own."""
         from wildsplat_export.compact.graphs import GRAPHS
 
-        return [spec for spec in GRAPHS if not (self.one_pass and spec.name in STEREO_ENGINES)]
+        return [spec for spec in GRAPHS if not (self.one_pass and spec.name == "guess")]
 
 
 def _compact(name: str, weights: Path | None, progress: Progress) -> Source:

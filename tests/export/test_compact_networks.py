@@ -12,7 +12,6 @@ from wildsplat_export.compact.filters import Fill, pixel_centres
 from wildsplat_export.compact.finish import Finish
 from wildsplat_export.compact.graphs import GRAPHS
 from wildsplat_export.compact.guess import HYPOTHESES, Guess
-from wildsplat_export.compact.segment import Segment
 from wildsplat_export.compact.surfels import Lift, Merge, Splat
 
 SPECS = {spec.name: spec for spec in GRAPHS}
@@ -23,36 +22,9 @@ def seeded():
     torch.manual_seed(0)
 
 
-def test_features_ignore_exposure():
-    view = torch.stack([torch.rand(20, 30), torch.ones(20, 30)])
-    dim = torch.stack([0.1 + 0.4 * view[0], view[1]])
-    ours, theirs = (SPECS["features"].module()(image)[0] for image in (view, dim))
-    assert torch.allclose(ours, theirs, atol=0.05)
-    assert ours.std() == pytest.approx(1, abs=0.1)
-
-
-def test_cost_is_high_at_the_walls_depth_alone():
-    scores = SPECS["cost"].module()(**SPECS["cost"].inputs(1))[:, 1:-1, 1:-4]
-    assert scores[8].min() > 0.9  # inverse depth 1
-    assert scores[[0, 4, 12]].mean() < 0.05
-
-
-@pytest.mark.parametrize("name", ["geometry", "refinement"])
-def test_the_peak_overrules_a_lone_outlier_and_keeps_an_edge(name):
-    inputs = SPECS[name].inputs(1)
-    volume, depths = inputs["volume"], inputs["scales"] + inputs["offsets"]
-    volume[:, :, 8:] = volume[:, :, 8:].roll(6, 0)
-    volume[0, 4, 3] = 1
-    found, _ = SPECS[name].module()(**inputs)
-    near = len(volume) // 3
-    assert (found[:, :7] - depths[near]).abs().max() < depths[1]
-    assert (found[:, 9:] - depths[near + 6]).abs().max() < depths[1]
-
-
 @pytest.mark.parametrize(
     ("name", "argument"),
-    [("features", "view"), ("cost", "texels"), ("geometry", "volume"),
-     ("completion", "tokens"), ("merge", "surfels"),
+    [("completion", "tokens"), ("merge", "surfels"),
      ("splat", "surfels"), ("lift", "pixels"), ("appearance", "look_tokens")],
 )  # fmt: skip
 def test_gradients_reach_the_inputs_that_training_will_learn(name, argument):
@@ -62,17 +34,6 @@ def test_gradients_reach_the_inputs_that_training_will_learn(name, argument):
     sum((output * torch.rand_like(output)).sum() for output in outputs).backward()
     assert inputs[argument].grad.isfinite().all()
     assert inputs[argument].grad.abs().max() > 0
-
-
-def test_segment_snaps_the_skyline_to_the_colour_edge():
-    image = torch.rand(3, 112, 112) * 0.4 + 0.2
-    image[:, :51] = torch.tensor([0.7, 0.8, 0.95]).view(3, 1, 1)
-    classes = torch.zeros(4, 8, 8)
-    classes[0, :3], classes[0, 3] = 1, 0.5
-    classes[3] = 1 - classes[0]
-    sky = Segment()(image, classes)[0] > 0.5
-    assert sky[:51].all()
-    assert not sky[51:].any()
 
 
 def test_fill_keeps_what_is_known_and_continues_it():

@@ -170,7 +170,7 @@ class Estimator {
     std::vector<Matches> matches(views_.size());
     shop_.step(round_++, rounds_).for_each(views_.size(), [&](int i) {
       const Plan plan = plan_for(i);
-      matches[i] = match(shop_, views_, pyramids_, i, plan.sources, plan.sweep);
+      matches[i] = match(views_, pyramids_, i, plan.sources, plan.sweep);
     });
     std::vector<Evidence> evidence(views_.size());
     each_view([&](int i) { evidence[i] = cross_check(views_, matches, i); });

@@ -6,9 +6,9 @@
 namespace wildsplat {
 namespace {
 
-constexpr int kPlanes = 96, kSteps = 16;  // the hypotheses of `geometry` and of `refinement`
+constexpr int kPlanes = 6 * kBatch,
+              kSteps = kBatch;  // the hypotheses of a search, and of a refinement
 constexpr int kLevels = 3;
-constexpr int kStrip = 32;          // rows whose costs are found at once
 constexpr float kFullScore = 1.6f;  // for a perfect match in every source
 constexpr float kFarthest = 20;  // in median depths: background counts, though few points find it
 constexpr float kLargestSource = 1.5f;  // in areas of the reference
@@ -62,19 +62,9 @@ int first_useful_row(const Map& mask, float top) {
   return std::min(std::max(first / size.width, int(top * size.height)), size.height - 8) / 2 * 2;
 }
 
-Window rows_of(Size size, int first, int end) {
-  return {0, float(first) / float(size.height), 1, float(end) / float(size.height)};
-}
-
 // A source's features, cut and scaled to show the scene at the size that the reference does.
-struct Texels {
-  Tensor values;
-  Projection project;
-};
-
-Texels texels_of(const Workshop& shop, const View& view, const View& other,
-                 const StereoPyramid& pyramid, float coarseness, const Sweep& sweep,
-                 const Window& rows) {
+Texels texels_of(const View& view, const View& other, const StereoPyramid& pyramid,
+                 float coarseness, const Sweep& sweep, const Window& rows) {
   const Size size = size_of(sweep.surface);
   const Projection project = other.camera.from(view.camera);
   const Window window = reached(project, sweep, rows);
@@ -85,43 +75,10 @@ Texels texels_of(const Workshop& shop, const View& view, const View& other,
                                  2048 / std::max(width, height)});
   const Map crop = cropped(pyramid, window, {even(width * shrink), even(height * shrink)});
   const Matrix3f to_window = from_window(window).inverse();
-  return {shop.run_keeping("features", {{"view", crop}}, "texels").at("texels"),
-          {to_window * project.linear, to_window * project.shift}};
-}
-
-// Adds one source's scores for the reference's rows from `first_row` on, a strip at a time.
-void add_scores(const Workshop& shop, const Map& reference, const Texels& source,
-                const Sweep& sweep, int first_row, float weight, Map& volume) {
-  const Size size = size_of(reference), cells = size_of(volume);
-  Array<float> extent({2}), projection({3, 4});
-  const Shape& grid = shape_of(source.values);
-  const Tensor texels = reshaped(source.values, {grid[0] * grid[1]});
-  extent[0] = float(grid[1]), extent[1] = float(grid[0]);
-  for (int row = first_row; row < size.height; row += kStrip) {
-    // Windows reach two rows beyond their cell.
-    const int begin = std::max(0, row - 2), end = std::min(size.height, row + kStrip + 2);
-    Eigen::Matrix<float, 3, 4, Eigen::RowMajor>::Map(projection.data())
-        << source.project.linear * from_window(rows_of(size, begin, end)),
-        source.project.shift;
-    for (int64_t d = 0; d < sweep.scales.size(); d += kSteps) {
-      const Map scores = shop.run("cost", {{"reference", reference.slice(begin, end)},
-                                           {"texels", texels},
-                                           {"size", extent},
-                                           {"projection", projection},
-                                           {"surface", sweep.surface.slice(begin, end)},
-                                           {"scales", sweep.scales.slice(d, d + kSteps)},
-                                           {"offsets", sweep.offsets.slice(d, d + kSteps)}})
-                             .get("scores");
-      const int count = std::min(kStrip, size.height - row) / 2 * cells.width;
-      for (int k = 0; k < kSteps; ++k) {
-        Eigen::ArrayXf::Map(&volume[(d + k) * cells.area() + (row - first_row) / 2 * cells.width],
-                            count) +=
-            weight *
-            Eigen::ArrayXf::Map(
-                &scores[k * size_of(scores).area() + (row - begin) / 2 * cells.width], count);
-      }
-    }
-  }
+  std::array<float, 12> to_crop;
+  Eigen::Matrix<float, 3, 4, Eigen::RowMajor>::Map(to_crop.data()) << to_window * project.linear,
+      to_window * project.shift;
+  return {contrast_features(crop), to_crop};
 }
 
 }  // namespace
@@ -167,20 +124,18 @@ Sweep facing_planes(Size size, const std::vector<Sight>& points, float outliers,
   const float far = quantile(values, 0.5f) / kFarthest;
   const float near = quantile(values, 1 - outliers) * margin;
 
-  return {"geometry", Map(size.shape(), 0), Map({kPlanes}, 0),
-          spread_over(values, far, near, kPlanes)};
+  return {Map(size.shape(), 0), Map({kPlanes}, 0), spread_over(values, far, near, kPlanes)};
 }
 
 Sweep around(const Map& surface, float step) {
-  Sweep sweep{"refinement", surface, Map({kSteps}, 1), Map({kSteps})};
+  Sweep sweep{surface, Map({kSteps}, 1), Map({kSteps})};
   for (int d = 0; d < kSteps; ++d) sweep.offsets[d] = step * (float(d) - (kSteps - 1) / 2.f);
   return sweep;
 }
 
 Sweep hinged(const Map& floor, float hinge, float range) {
-  const bool narrow = range < 1.2f;
-  const int count = narrow ? kSteps : kPlanes;
-  Sweep sweep{narrow ? "refinement" : "geometry", floor, Map({count}), Map({count})};
+  const int count = range < 1.2f ? kSteps : kPlanes;
+  Sweep sweep{floor, Map({count}), Map({count})};
   for (int d = 0; d < count; ++d) {
     sweep.scales[d] = std::pow(range, 2.f * float(d) / float(count - 1) - 1);
     sweep.offsets[d] = hinge * (1 - sweep.scales[d]);
@@ -188,34 +143,23 @@ Sweep hinged(const Map& floor, float hinge, float range) {
   return sweep;
 }
 
-Matches match(const Workshop& shop, const Views& views, const std::vector<StereoPyramid>& pyramids,
-              int index, const std::vector<Source>& sources, const Sweep& sweep) {
+Matches match(const Views& views, const std::vector<StereoPyramid>& pyramids, int index,
+              const std::vector<Source>& sources, const Sweep& sweep) {
   const View& view = views[index];
   const Size size = size_of(sweep.surface), half = size / 2;
-  Matches matches{Map(half.shape(), 0), Map(half.shape(), 0)};
-  if (sources.empty()) return matches;
+  if (sources.empty()) return {Map(half.shape(), 0), Map(half.shape(), 0)};
 
   const Map& whole = *std::ranges::find(pyramids[index], size, size_of<float>);
   const int first_row = first_useful_row(whole.slice(1), sweep.top);
-  const Map reference = shop.run("features", {{"view", whole}}).get("features");
-  Map volume({sweep.scales.size(), half.height - first_row / 2, half.width}, 0);
+  const Window rows{.top = float(first_row) / float(size.height)};
+  const Map reference = contrast_features(whole);
+  Array<float> volume({half.height - first_row / 2, half.width, sweep.scales.size()}, 0);
   for (const Source& source : sources) {
     const Texels texels =
-        texels_of(shop, view, views[source.view], pyramids[source.view], source.coarseness, sweep,
-                  rows_of(size, first_row, size.height));
-    add_scores(shop, reference, texels, sweep, first_row, kFullScore / float(sources.size()),
-               volume);
+        texels_of(view, views[source.view], pyramids[source.view], source.coarseness, sweep, rows);
+    add_scores(reference, texels, sweep, kFullScore / float(sources.size()), volume);
   }
-
-  const Map surface = resized(sweep.surface, half).slice(first_row / 2, half.height);
-  const Tensors found = shop.run(sweep.engine, {{"volume", volume},
-                                                {"surface", surface},
-                                                {"scales", sweep.scales},
-                                                {"offsets", sweep.offsets}});
-  const int skipped = first_row / 2 * half.width;
-  std::ranges::copy(found.get("inverse_depth"), matches.inverse_depth.begin() + skipped);
-  std::ranges::copy(found.get("score"), matches.score.begin() + skipped);
-  return matches;
+  return find_peaks(volume, sweep);
 }
 
 }  // namespace wildsplat

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <vector>
 
+#include "core/vectorised.h"
+
 namespace wildsplat {
 namespace {
 
@@ -14,13 +16,15 @@ struct Taps {
   std::vector<int> first;
   std::vector<float> weights;
 
-  // `kernel` takes a distance in inputs, and is zero beyond `support`.
+  // `kernel` takes a distance in inputs, and is zero from `support` on.
   template <typename Kernel>
   Taps(int inputs, int outputs, float begin, float end, float support, Kernel kernel)
-      : count(std::min(inputs, int(2 * support) + 1)), first(outputs), weights(outputs * count) {
+      : count(std::min(inputs, int(std::ceil(2 * support)))),
+        first(outputs),
+        weights(outputs * count) {
     for (int i = 0; i < outputs; ++i) {
       const float centre = (begin + (end - begin) * (float(i) + 0.5f) / float(outputs)) * inputs;
-      first[i] = std::clamp(int(std::ceil(centre - 0.5f - support)), 0, inputs - count);
+      first[i] = std::clamp(int(std::floor(centre + 0.5f - support)), 0, inputs - count);
       float* row = &weights[i * count];
       float total = 0;
       for (int k = 0; k < count; ++k) {
@@ -42,30 +46,75 @@ Taps resampling_taps(int inputs, int outputs, float begin, float end, Filter fil
   });
 }
 
+constexpr int kBand = 8;  // rows that are filtered together, one in each lane of a vector
+
+// Blends `count` rows of `in`, which are `stride` apart.
+inline void blend_rows(const float* in, int stride, const float* weights, int count, int width,
+                       float* __restrict out) {
+  const float first = count % 2 ? weights[0] : 0;
+#pragma omp simd
+  for (int x = 0; x < width; ++x) out[x] = first * in[x];
+  for (int k = count % 2; k < count; k += 2) {
+    const float *a = in + k * stride, *b = a + stride, of_a = weights[k], of_b = weights[k + 1];
+#pragma omp simd
+    for (int x = 0; x < width; ++x) out[x] += of_a * a[x] + of_b * b[x];
+  }
+}
+
+// kBand rows of the result from row `top` on, the last repeated if need be. `scratch` has room for
+// 2 kBand rows of the wider of the plane and the result.
+WILDSPLAT_VECTORISED void filter_band(const float* plane, int stride, const Taps& columns,
+                                      const Taps& rows, int top, float* scratch, float* out) {
+  const int begin = columns.first.front(), span = columns.first.back() + columns.count - begin;
+  const int width = int(columns.first.size()), count = columns.count;
+  float *wide = scratch, *turned = scratch + kBand * std::max(span, width);
+  for (int row = 0; row < kBand; ++row) {
+    const int y = std::min(top + row, int(rows.first.size()) - 1);
+    blend_rows(plane + rows.first[y] * stride + begin, stride, &rows.weights[y * rows.count],
+               rows.count, span, wide + row * span);
+  }
+#pragma omp simd
+  for (int x = 0; x < span; ++x) {
+    for (int row = 0; row < kBand; ++row) turned[x * kBand + row] = wide[row * span + x];
+  }
+  using Column = float __attribute__((vector_size(4 * kBand), aligned(4), may_alias));
+  const float* weights = columns.weights.data();
+  const int* first = columns.first.data();
+  for (int x = 0; x < width; ++x, weights += count) {
+    const Column* in = reinterpret_cast<const Column*>(turned) + (first[x] - begin);
+    Column total = weights[0] * in[0];
+    for (int k = 1; k < count; ++k) total += weights[k] * in[k];
+    reinterpret_cast<Column*>(wide)[x] = total;
+  }
+#pragma omp simd
+  for (int x = 0; x < width; ++x) {
+    for (int row = 0; row < kBand; ++row) out[row * width + x] = wide[x * kBand + row];
+  }
+}
+
 Map filtered(const Map& map, const Taps& columns, const Taps& rows) {
   const Size from = size_of(map), to{int(columns.first.size()), int(rows.first.size())};
   Shape shape = map.shape();
   shape.end()[-2] = to.height;
   shape.back() = to.width;
-  Map result(shape);
-  const int begin = columns.first.front(), end = columns.first.back() + columns.count;
-  std::vector<float> line(from.width);
+  Map result(shape), scratch({2 * kBand, std::max(from.width, to.width)}), last({kBand, to.width});
   float* out = result.data();
   for (const float* plane = map.begin(); plane < map.end(); plane += from.area()) {
-    for (int y = 0; y < to.height; ++y) {
-      std::fill(line.begin(), line.end(), 0.f);
-      for (int k = 0; k < rows.count; ++k) {
-        const float weight = rows.weights[y * rows.count + k];
-        const float* in = plane + (rows.first[y] + k) * from.width;
-        for (int x = begin; x < end; ++x) line[x] += weight * in[x];
-      }
-      for (int x = 0; x < to.width; ++x) {
-        const float* weights = &columns.weights[x * columns.count];
-        *out++ = std::inner_product(weights, weights + columns.count, &line[columns.first[x]], 0.f);
-      }
+    for (int top = 0; top < to.height; top += kBand) {
+      const int count = std::min(kBand, to.height - top);
+      filter_band(plane, from.width, columns, rows, top, scratch.data(),
+                  count < kBand ? last.data() : out);
+      if (count < kBand) std::copy_n(last.data(), count * to.width, out);
+      out += count * to.width;
     }
   }
   return result;
+}
+
+template <typename Kernel>
+Map convolved(const Map& map, float support, Kernel kernel) {
+  const auto taps = [&](int count) { return Taps(count, count, 0, 1, support, kernel); };
+  return filtered(map, taps(size_of(map).width), taps(size_of(map).height));
 }
 
 }  // namespace
@@ -110,16 +159,20 @@ Map brightness(const Map& image) {
 
 Map resized(const Map& map, Size size, Filter filter, const Window& window) {
   const Size from = size_of(map);
+  if (size == from && window == Window{}) return map.clone();
   return filtered(map, resampling_taps(from.width, size.width, window.left, window.right, filter),
                   resampling_taps(from.height, size.height, window.top, window.bottom, filter));
 }
 
 Map blurred(const Map& map, int radius) {
-  const auto taps = [&](int count) {
-    const float support = float(radius) + 0.25f;
-    return Taps(count, count, 0, 1, support, [=](float distance) { return distance < support; });
-  };
-  return filtered(map, taps(size_of(map).width), taps(size_of(map).height));
+  const float support = float(radius) + 0.25f;
+  return convolved(map, support, [=](float distance) { return distance < support; });
+}
+
+Map smoothed(const Map& map, float deviation) {
+  return convolved(map, std::round(2.5f * deviation) + 0.25f, [=](float distance) {
+    return std::exp(-distance * distance / (2 * deviation * deviation));
+  });
 }
 
 }  // namespace wildsplat

@@ -7,6 +7,8 @@ namespace wildsplat {
 // A part of an image, in (u, v).
 struct Window {
   float left = 0, top = 0, right = 1, bottom = 1;
+
+  bool operator==(const Window&) const = default;
 };
 
 enum class Filter { kLinear, kCubic };
@@ -24,5 +26,7 @@ Map resized(const Map& map, Size size, Filter filter = Filter::kLinear, const Wi
 
 // The mean over a square of side 2 * radius + 1, in each plane.
 Map blurred(const Map& map, int radius);
+// A Gaussian blur of each plane.
+Map smoothed(const Map& map, float deviation);
 
 }  // namespace wildsplat

@@ -1,6 +1,7 @@
 #include "image/view.h"
 
 #include "image/resample.h"
+#include "image/segment.h"
 
 namespace wildsplat {
 namespace {
@@ -35,8 +36,7 @@ View encode(const Workshop& shop, const Photo& photo, double area) {
   const Tensors encoded = shop.run("encoder", {{"image", image}});
   view.tokens = encoded.get("tokens");
   view.summary = encoded.get("summary");
-  view.classes = shop.run("segment", {{"image", view.image}, {"classes", encoded.get("classes")}})
-                     .get("probabilities");
+  view.classes = segment(view.image, encoded.get("classes"));
   if (photo.dim(2) == 4) apply_mask(photo, view);
   return view;
 }

@@ -8,8 +8,6 @@ from wildsplat_export.compact.appearance import TOKEN
 from wildsplat_export.compact.finish import CUES, FEEDBACK
 from wildsplat_export.compact.guess import CELL_WIDTH, HYPOTHESES, TESTIMONY_WIDTH
 from wildsplat_export.compact.moments import LAYERS
-from wildsplat_export.compact.segment import CLASSES
-from wildsplat_export.compact.stereo import BATCH
 from wildsplat_export.dinov2 import PATCH
 
 Inputs = dict[str, Tensor]
@@ -22,45 +20,6 @@ def _size(variant: int, unit: int) -> tuple[int, int]:
 
 def _membership(count: int, size: tuple[int, int]) -> Tensor:
     return (3 * torch.randn(count, *size)).softmax(0)
-
-
-def segment(variant: int) -> Inputs:
-    return {
-        "image": torch.rand(3, *_size(variant, 8)),
-        "classes": _membership(CLASSES, _size(variant, 1)),
-    }
-
-
-def features(variant: int) -> Inputs:
-    return {"view": torch.rand(2, *_size(variant, 4))}
-
-
-def _hypotheses(count: int, size: tuple[int, int]) -> Inputs:
-    """Inverse depths from 0 to 1.875."""
-    steps = torch.linspace(0, 1.875, count)
-    return {"surface": torch.ones(size), "scales": 0.25 * steps + 1, "offsets": 0.75 * steps - 1}
-
-
-def cost(variant: int) -> Inputs:
-    """A textured wall at inverse depth 1, which the source sees four pixels to the right."""
-    height, width = size = _size(variant, 6)
-    wall = torch.randn(size)
-    projection = torch.eye(3, 4)
-    projection[0, 3] = 4 / width
-    projection[:2, 2] = 0.25 / torch.tensor([width, height])  # off the boundaries between texels
-    return {
-        "reference": wall,
-        "texels": wall.roll(4, 1).repeat_interleave(2, 0).repeat_interleave(2, 1).flatten(),
-        "size": torch.tensor([2.0 * width, 2.0 * height]),
-        "projection": projection,
-    } | _hypotheses(BATCH, size)
-
-
-def peak(hypotheses: int, variant: int) -> Inputs:
-    """A noisy volume that favours the hypothesis a third of the way along."""
-    volume = 0.3 * torch.rand(hypotheses, *_size(variant, 3))
-    volume[hypotheses // 3] += 0.4
-    return {"volume": volume} | _hypotheses(hypotheses, _size(variant, 3))
 
 
 def completion(variant: int) -> Inputs:

@@ -25,14 +25,6 @@ def pixel_centres(image: Tensor) -> tuple[Tensor, Tensor]:
     return u, v
 
 
-def binomial(values: Tensor, times: int = 1) -> Tensor:
-    """A blur of variance `times` / 2."""
-    for axis in (2, 3) * times:
-        previous, following = shifted(values, axis)
-        values = 0.25 * (previous + following) + 0.5 * values
-    return values
-
-
 def box(values: Tensor, size: int = 3) -> Tensor:
     return functional.avg_pool2d(values, size, 1, size // 2, count_include_pad=False)
 

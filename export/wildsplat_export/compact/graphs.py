@@ -13,8 +13,6 @@ from wildsplat_export.compact.finish import Finish
 from wildsplat_export.compact.guess import Guess
 from wildsplat_export.compact.harmonise import Harmonise
 from wildsplat_export.compact.moments import Describe
-from wildsplat_export.compact.segment import CELL, Segment
-from wildsplat_export.compact.stereo import ContrastFeatures, Cost, Peak, Regulariser
 from wildsplat_export.compact.surfels import Lift, Merge, Splat
 from wildsplat_export.compact.trained import trained
 from wildsplat_export.dinov2 import PATCH
@@ -38,17 +36,6 @@ def _image(first: int, prefix: str = "", *, least: int = 1, step: int = 1) -> di
     }
 
 
-def _peak(name: str, hypotheses: int, levels: int, strength: float, pull: float) -> GraphSpec:
-    return _graph(
-        name,
-        lambda: Peak(hypotheses, Regulariser(levels, strength), pull=pull),
-        partial(examples.peak, hypotheses),
-        ("inverse_depth", "score"),
-        volume=_image(1),
-        surface=_image(0),
-    )
-
-
 def _graph(
     name: str,
     module: Callable[[], nn.Module],
@@ -62,32 +49,6 @@ def _graph(
 
 GRAPHS: list[GraphSpec] = [
     ENCODER,
-    _graph(
-        "segment",
-        Segment,
-        examples.segment,
-        ("probabilities",),
-        image=_image(1, step=CELL),
-        classes=_image(1, "token_"),
-    ),
-    _graph(
-        "features",
-        ContrastFeatures,
-        examples.features,
-        ("features", "texels"),
-        view=_image(1, step=2),
-    ),
-    _graph(
-        "cost",
-        Cost,
-        examples.cost,
-        ("scores",),
-        reference=_image(0, step=2),
-        surface=_image(0, step=2),
-        texels={0: Axis("texels", max=1 << 22)},
-    ),
-    _peak("geometry", hypotheses=96, levels=3, strength=1.8, pull=0.0),
-    _peak("refinement", hypotheses=16, levels=2, strength=1.5, pull=0.1),
     _graph(
         "guess",
         partial(trained, Guess),

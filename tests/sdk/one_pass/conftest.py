@@ -151,8 +151,8 @@ def stand_in(reconstructor):
         **one_pass,
     ):
         """A Reconstructor whose network knows `shots`. `change` may alter what it returns."""
-        truth, stereo = Truth(shots, noise, head), ("features", "cost", "refinement", "guess")
-        engines = {key: e for key, e in reconstructor.model.engines.items() if key not in stereo}
+        truth = Truth(shots, noise, head)
+        engines = {key: e for key, e in reconstructor.model.engines.items() if key != "guess"}
         engines["encoder"] = Function(encode)
         engines["geometry"] = Function(lambda inputs: change(truth(inputs)))
         if head == "content":
