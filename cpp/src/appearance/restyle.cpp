@@ -6,7 +6,7 @@
 namespace wildsplat {
 namespace {
 
-constexpr double kLookArea = 448 * 336;
+constexpr Detail kLookDetail{448 * 336, 32 * 24};
 constexpr int64_t kPatchesPerCall = 384;  // they attend to each other
 constexpr int64_t kPatchesToMatch = 8192;
 constexpr int64_t kGaussiansPerTask = 16384;
@@ -108,7 +108,7 @@ std::vector<Sheet> sheets_of(const Workshop& shop, const Content& content,
 }  // namespace
 
 Look make_look(const Workshop& shop, const Photo& reference) {
-  View view = encode(shop, reference, kLookArea);
+  View view = encode(shop, reference, kLookDetail);
   remove_transients(shop, view);
   std::vector<Patch> patches = describe(shop, view);
   if (patches.empty())

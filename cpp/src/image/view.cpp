@@ -6,7 +6,6 @@
 namespace wildsplat {
 namespace {
 
-constexpr double kEncoderArea = 448 * 336;
 constexpr int kSizeUnit = 16;  // the coarsest stage works at a sixteenth of the size
 
 // Everywhere in the pipeline, what is masked counts as a passer-by that nothing confirms.
@@ -24,13 +23,13 @@ void apply_mask(const Photo& photo, View& view) {
 
 }  // namespace
 
-View encode(const Workshop& shop, const Photo& photo, double area) {
+View encode(const Workshop& shop, const Photo& photo, Detail detail) {
   const Map original = planar(photo);
   View view;
-  view.size = fitted(size_of(original), area, kSizeUnit);
+  view.size = fitted(size_of(original), detail.area, kSizeUnit);
   view.image = resized(original, view.size, Filter::kCubic);
 
-  const Size size = fitted(size_of(original), kEncoderArea, kPatch);
+  const Size size = fitted(size_of(original), detail.tokens * kPatch * kPatch, kPatch);
   const Map image =
       resized(original, size, Filter::kCubic).reshaped({1, 3, size.height, size.width});
   const Tensors encoded = shop.run("encoder", {{"image", image}});

@@ -63,8 +63,14 @@ inline Vector3f colour_at(const Map& image, float u, float v) {
   return {at(image.data()), at(image.data() + size.area()), at(image.data() + 2 * size.area())};
 }
 
-// Fills in a view's size, image, tokens and classes. `area` is the working size, in pixels.
-View encode(const Workshop& shop, const Photo& photo, double area);
+// How finely a photo is read.
+struct Detail {
+  double area;  // of the working size, in pixels
+  int tokens;
+};
+
+// Fills in a view's size, image, tokens and classes.
+View encode(const Workshop& shop, const Photo& photo, Detail detail);
 
 // `layers` as [3, ...] flags.
 Map layer_masks(const Array<uint8_t>& layers);

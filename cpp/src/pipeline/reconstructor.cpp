@@ -53,7 +53,7 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
   if (model_->one_pass() && model_->gpu() && cameras.empty())
     early = std::async(std::launch::async, [&] { return predict({*model_, threads_}, photos); });
   stage("encode", "encoding photos", [&](const Workshop& shop) {
-    views = encode_upright(shop, photos, cameras, frame, working_area(photos, quality));
+    views = encode_upright(shop, photos, cameras, frame, {working_area(photos, quality), 32 * 24});
   });
   if (model_->one_pass()) {
     stage("geometry", "running the network", [&](const Workshop& shop) {

@@ -51,10 +51,10 @@ Camera turned(Camera camera, int turns) {
 }  // namespace
 
 Views encode_upright(const Workshop& shop, const std::vector<Photo>& photos,
-                     const std::vector<Camera>& cameras, const LocalFrame& frame, double area) {
+                     const std::vector<Camera>& cameras, const LocalFrame& frame, Detail detail) {
   Views views(photos.size());
   const auto read = [&](int i, int turns) {
-    views[i] = encode(shop, turned(photos[i], turns), area);
+    views[i] = encode(shop, turned(photos[i], turns), detail);
     views[i].input = i;
     views[i].turns = turns;
     if (!cameras.empty()) views[i].camera = frame.pinhole(turned(cameras[i], turns));

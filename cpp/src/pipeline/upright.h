@@ -9,6 +9,6 @@ namespace wildsplat {
 // A view of each photo. With cameras it has its own, and is turned where its sky and ground clearly
 // show that it lies sideways.
 Views encode_upright(const Workshop& shop, const std::vector<Photo>& photos,
-                     const std::vector<Camera>& cameras, const LocalFrame& frame, double area);
+                     const std::vector<Camera>& cameras, const LocalFrame& frame, Detail detail);
 
 }  // namespace wildsplat
