@@ -96,6 +96,12 @@ void bind_pipeline(py::module_& module) {
       .value("balanced", Quality::kBalanced)
       .value("best", Quality::kBest);
 
+  py::class_<PoseResidual>(module, "PoseResidual")
+      .def_readonly("turn", &PoseResidual::turn)
+      .def_readonly("shift", &PoseResidual::shift)
+      .def_readonly("relative_shift", &PoseResidual::relative_shift)
+      .def_readonly("zoom", &PoseResidual::zoom);
+
   py::class_<ReconstructOptions>(module, "ReconstructOptions")
       .def(py::init([](Quality quality, std::optional<int64_t> max_gaussians) {
         ReconstructOptions options;
@@ -106,12 +112,6 @@ void bind_pipeline(py::module_& module) {
       }))
       .def_readwrite("check_cameras", &ReconstructOptions::check_cameras)
       .def("set_refit", &set_refit);
-
-  py::class_<PoseResidual>(module, "PoseResidual")
-      .def_readonly("turn", &PoseResidual::turn)
-      .def_readonly("shift", &PoseResidual::shift)
-      .def_readonly("relative_shift", &PoseResidual::relative_shift)
-      .def_readonly("zoom", &PoseResidual::zoom);
 
   py::class_<SceneView>(module, "SceneView")
       .def_readonly("reason", &SceneView::reason)

@@ -19,6 +19,6 @@ def replacing(path: PathLike) -> Iterator[Path]:
         yield file.scratch
         file.commit()
     except OSError as error:
-        file.fail(os.fsencode(error.strerror or str(error)))
+        file.fail(os.fsencode(error.strerror or str(error)))  # type: ignore[arg-type]
     finally:
         file.discard()

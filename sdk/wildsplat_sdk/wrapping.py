@@ -30,6 +30,7 @@ def wrap_scene(
             views.append(View(photo.name, result.reason))
         else:
             views.append(View(photo.name, None, result.depth, result.confidence))
+            assert result.camera
             found = result.camera.resized(photo.width, photo.height)
             used[index] = placement.cameras.get(index, found)
     return Scene(

@@ -3,9 +3,9 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
-import wildsplat_sdk._core as _core
 from scipy.cluster.hierarchy import fcluster, ward
 
+import wildsplat_sdk._core as _core
 from wildsplat_sdk import Camera
 from wildsplat_sdk.photos import Photo, load_photos
 from wildsplat_sdk.subset import ward_groups, well_spread

@@ -15,9 +15,10 @@ WALL = cv2.resize(COARSE, None, fx=8, fy=8, interpolation=cv2.INTER_NEAREST)
 def film(path, frames, rotation=0, colorspace=1, primaries=1):
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 30, {"crf": "12", "preset": "ultrafast"})
-        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        codec = stream.codec_context
+        codec.height, codec.width = frames[0].shape[:2]
         stream.set_display_rotation(rotation)
-        stream.codec_context.colorspace, stream.codec_context.color_primaries = (
+        codec.colorspace, codec.color_primaries = (
             colorspace,
             primaries,
         )

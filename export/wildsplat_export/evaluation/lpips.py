@@ -1,7 +1,7 @@
 """LPIPS 0.1 on VGG-16 (Zhang et al., 2018).
 
-lpips.safetensors holds the linear weights of the `lpips` package, under lpips.LICENSE. That
-package is not a dependency, because it needs torchvision.
+lpips.safetensors holds the linear weights of the `lpips` package, under licences/lpips.txt.
+That package is not a dependency, because it needs torchvision.
 """
 
 from pathlib import Path

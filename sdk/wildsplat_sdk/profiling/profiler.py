@@ -147,15 +147,17 @@ def _workloads(
     scratch: Path,
     progress: Progress,
 ) -> list[Workload]:
-    counts = [_within("views", n, range(1, _core.MAX_PHOTOS + 1)) for n in _listed(views)]
-    sides = [_within("sizes", side, SIZES) for side in _listed(sizes)]
+    counts: list[int | None] = [
+        _within("views", n, range(1, _core.MAX_PHOTOS + 1)) for n in _listed(views)
+    ]
+    sides: list[int | None] = [_within("sizes", side, SIZES) for side in _listed(sizes)]
     if photos is None and cameras is not None:
         raise WildSplatError("Cameras need their photos. For generated ones, ask for posed.")
     if photos is not None and posed and cameras is None:
         raise WildSplatError("Only generated photos can be posed without cameras. Give cameras.")
     cameras = list(cameras) if isinstance(cameras, Iterator) else cameras
     sources = None if photos is None else photo_sources(photos)
-    points: list[tuple[int | None, int | None]] = [*product(counts or [None], sides or [None])]
+    points = [*product(counts or [None], sides or [None])]
     works = []
     for index, (count, side) in enumerate(points):
         progress("preparing photos", index / len(points))
