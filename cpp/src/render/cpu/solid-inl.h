@@ -85,15 +85,14 @@ struct Search {
 // This many widths from its peak, a Gaussian is under 4e-5 of its height.
 constexpr float kReach = 4.5f;
 
-// Lists the layers. The median lies before the end of those that blending needs to reach the level,
-// and after the start of the last of those and the rest.
+// Lists the layers that can matter. The median lies before the end of those that blending needs to
+// reach the level, and after the start of the last of those and the rest.
 WILDSPLAT_INLINE Search start_search(const DrawnSplats& drawn, const Tile& tile, int vector,
                                      Float level, Layer* layers) {
   Search s{layers, layers, level, __builtin_inff(), 1.f, splat::kNear};
   Float transmittance = tile.initial_transmittance(vector);
   drawn.for_each(vector, [&](const auto& footprint, const auto& solid) {
     const Float alpha = Sampler(footprint, tile).at(vector, transmittance).alpha;
-    if (!lanes_under(0.f, alpha)) return;
     const Float peak = Peak(footprint, solid, tile, vector).stretch * footprint.depth;
     const float reach = kReach / solid.inverse_width;
     const Ints needed = (0.f < alpha) & (level < transmittance);
@@ -101,7 +100,8 @@ WILDSPLAT_INLINE Search start_search(const DrawnSplats& drawn, const Tile& tile,
     s.guess = select(needed, peak, s.guess);
     s.far = select(needed, max(s.far, peak + reach), s.far);
     s.near = select((0.f < alpha) & ~(level < transmittance), min(s.near, peak - reach), s.near);
-    *s.end++ = {alpha, peak, solid.inverse_width};
+    *s.end = {alpha, peak, solid.inverse_width};
+    s.end += any((0.f < alpha) & (peak - reach < s.far));  // a branch would be unpredictable
   });
   s.near = min(max(s.near, splat::kNear), s.far);
   s.guess = min(max(s.guess, s.near), s.far);
