@@ -47,16 +47,28 @@ def measure(gaussians: Gaussians, camera: Camera, kernel: str, repeats: int) -> 
     draw = partial(render, gaussians, camera, instruction_set=kernel)
     d_rgb = draw().rgb - 0.5
 
-    def draw_and_differentiate() -> None:
-        frame = draw(threads=1)
-        render_backward(gaussians, camera, frame, d_rgb=d_rgb, threads=1, instruction_set=kernel)
+    def draw_and_differentiate(depth: str = "median", d_depth: np.ndarray | None = None) -> None:
+        frame = draw(threads=1, depth=depth)
+        render_backward(
+            gaussians,
+            camera,
+            frame,
+            d_rgb=d_rgb,
+            d_depth=d_depth,
+            threads=1,
+            instruction_set=kernel,
+            depth=depth,
+        )
 
+    train_solid = partial(draw_and_differentiate, "solid", d_rgb[..., 0].copy())
     forward = fastest(partial(draw, threads=1), repeats)
     one, two = (fastest(partial(draw, threads=n), repeats, time.perf_counter) for n in (1, 2))
     return {
         "cpu_seconds": forward,
         "two_threads": one / two,
         "with_backward": fastest(draw_and_differentiate, repeats // 2 + 1) / forward,
+        "solid": fastest(partial(draw, threads=1, depth="solid"), repeats // 2 + 1) / forward,
+        "solid_with_backward": fastest(train_solid, repeats // 4 + 1) / forward,
     }
 
 
