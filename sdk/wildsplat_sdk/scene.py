@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from wildsplat_sdk import splat_files
 from wildsplat_sdk.archive import open_archive
-from wildsplat_sdk.arguments import as_path
+from wildsplat_sdk.arguments import as_path, check_choice
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.colmap_model import save_colmap_model
 from wildsplat_sdk.cuda import CudaRenderer
@@ -16,7 +16,7 @@ from wildsplat_sdk.gaussians import Gaussians
 from wildsplat_sdk.memory import Memory, View
 from wildsplat_sdk.point_cloud import PointCloud, fuse
 from wildsplat_sdk.pose_report import PoseReport
-from wildsplat_sdk.rendering import Frame, render
+from wildsplat_sdk.rendering import DEPTH_MODES, Frame, render
 from wildsplat_sdk.scene_file import read_pose_report, read_scene, save_scene_file
 from wildsplat_sdk.similarity import Similarity
 from wildsplat_sdk.surfaces import MIN_CONFIDENCE, DepthMap, measured_depth, surfaces_of
@@ -75,10 +75,16 @@ class Scene:
         """
         return render(self.gaussians, camera, background=background, depth=depth, threads=threads)
 
-    def depth(self, camera: Camera, *, min_confidence: float = MIN_CONFIDENCE) -> DepthMap:
-        """The z-depth from any camera, with NaN for the sky and for what no photo measured."""
+    def depth(
+        self, camera: Camera, *, min_confidence: float = MIN_CONFIDENCE, mode: str = "median"
+    ) -> DepthMap:
+        """The z-depth from any camera, with NaN for the sky and for what no photo measured.
+
+        `mode` is `render`'s `depth`.
+        """
+        check_choice("mode", mode, DEPTH_MODES)
         surfaces = surfaces_of(self.views, self.cameras, min_confidence)
-        return measured_depth(self.render(camera).depth, camera, surfaces)
+        return measured_depth(self.render(camera, depth=mode).depth, camera, surfaces)
 
     def point_cloud(self, *, min_confidence: float = MIN_CONFIDENCE) -> PointCloud:
         """The surfaces that the photos measured, without the sky, in the scene's present look."""

@@ -1,4 +1,4 @@
-// render_tool IN.ply OUT.ply: writes an image, then its gradient for the means, to standard output.
+// render_tool IN.ply OUT.ply: writes an image, its solid depth, and their gradient for the means.
 #include <cstdio>
 
 #include "wildsplat/gradients.h"
@@ -15,9 +15,11 @@ int main(int argc, char** argv) {
                                  .translation = {0, 0, 4},
                                  .width = 150,
                                  .height = 70};
-  const wildsplat::Frame frame = wildsplat::render(gaussians, camera, {.threads = 2});
-  const auto gradients = wildsplat::render_backward(gaussians, camera, frame, {frame.rgb, {}, {}});
-  for (const auto& array : {frame.rgb, gradients.gaussians.means}) {
+  const wildsplat::RenderOptions options{.threads = 2, .depth = wildsplat::DepthMode::kSolid};
+  const wildsplat::Frame frame = wildsplat::render(gaussians, camera, options);
+  const auto gradients =
+      wildsplat::render_backward(gaussians, camera, frame, {frame.rgb, frame.alpha, {}}, options);
+  for (const auto& array : {frame.rgb, frame.depth, gradients.gaussians.means}) {
     std::fwrite(array.data(), sizeof(float), array.size(), stdout);
   }
 }

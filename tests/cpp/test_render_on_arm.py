@@ -46,11 +46,13 @@ def test_neon_agrees_with_this_machine(tmp_path):
     )
     save_ply(scene, tmp_path / "in.ply")
     output = subprocess.check_output([EMULATOR, "tool", "in.ply", "out.ply"], cwd=tmp_path)
-    rgb, d_means = np.split(np.frombuffer(output, np.float32), [70 * 150 * 3])
+    rgb, depth, d_means = np.split(np.frombuffer(output, np.float32), [70 * 150 * 3, 70 * 150 * 4])
 
     camera = Camera.looking_at((0, 0, 0), position=(0, 0, -4), focal=100, width=150, height=70)
-    frame = render(scene, camera)
-    expected = render_backward(scene, camera, frame, d_rgb=frame.rgb).means.ravel()
+    frame = render(scene, camera, depth="solid")
+    upstream = {"d_rgb": frame.rgb, "d_depth": frame.alpha}
+    expected = render_backward(scene, camera, frame, **upstream, depth="solid").means.ravel()
+    assert np.isclose(depth, frame.depth.ravel(), rtol=1e-4, equal_nan=True).mean() > 0.999
     assert np.mean((rgb - frame.rgb.ravel()) ** 2) < 1e-9
     assert np.linalg.norm(d_means - expected) < 1e-3 * np.linalg.norm(expected)
     assert (load_ply(tmp_path / "out.ply").sh == scene.sh).all()

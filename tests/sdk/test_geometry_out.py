@@ -82,6 +82,20 @@ def test_the_files_keep_map_coordinates(written, scene):
     )
 
 
+def test_the_command_writes_solid_depth_when_asked(scene, tmp_path, capsys):
+    scene.save(tmp_path / "scene.wildsplat")
+    command = ["geometry", str(tmp_path / "scene.wildsplat"), "--depth-mode=solid"]
+    assert main([*command, f"--colmap={tmp_path}"]) != 0
+    assert "Add --depth DIR" in capsys.readouterr().err
+    assert main([*command, f"--depth={tmp_path}"]) == 0
+    depth = np.load(tmp_path / "002_photo 2.npz")["depth"]
+    known = np.isfinite(depth)
+    assert known.mean() > 0.2
+    solid, usual = (scene.render(scene.cameras[2], depth=d).depth for d in ("solid", "median"))
+    assert np.isclose(depth, solid)[known].mean() > 0.99
+    assert np.isclose(depth, usual)[known].mean() < 0.5
+
+
 def test_colmap_reads_the_model(written, scene):
     command = [sys.executable, "-c", READ_WITH_COLMAP, written / "colmap"]
     model = json.loads(subprocess.check_output(command))
@@ -98,6 +112,7 @@ def test_what_cannot_be_done_is_refused(scene, tmp_path):
         (Scene(scene.gaussians).point_cloud, "cannot tell surfaces from sky"),
         (lambda: scene.point_cloud(min_confidence=2), "from 0 to 1"),
         (lambda: scene.depth(np.eye(4)), "needs a Camera"),
+        (lambda: scene.depth(scene.cameras[0], mode="sharp"), "mode='sharp'"),
         (lambda: scene.save_colmap(tmp_path), "another model's frames.bin"),
     ]:
         with pytest.raises(WildSplatError, match=cause):

@@ -85,6 +85,23 @@ def test_one_large_flat_gaussian_gives_its_plane(degrees, distance, instruction_
     np.testing.assert_allclose(depth, expected, atol=distance * (1e-4 + low_pass))
 
 
+def test_a_ball_of_surfels_has_under_half_the_usual_error():
+    count, centre = 4000, np.array([0, 0, 4])
+    height, azimuth = np.linspace(-0.999, 0.999, count), np.arange(count) * np.pi * (3 - 5**0.5)
+    turns = np.column_stack([-np.sin(azimuth), np.cos(azimuth), 0 * azimuth])
+    turns *= np.arccos(height)[:, None]
+    ball = grey(Rotation.from_rotvec(turns).apply([0, 0, 1]) + centre, [0.04, 0.04, 0], 0.9, turns)
+    camera = make_camera(320, 100)
+    rays = rays_of(camera)
+    lengths = (rays**2).sum(-1)
+    expected = (4 - np.sqrt(16 - 15 * lengths)) / lengths
+    usual, solid = (
+        abs(render(ball, camera, depth=depth).depth - expected).mean()
+        for depth in ("median", "solid")
+    )
+    assert solid < usual / 2
+
+
 def test_the_gradient_reaches_gaussians_on_both_sides_of_the_median():
     stack = grey(np.outer([2.9, 3, 3.1, 3.2], [0, 0, 1]), 0.2, 0.3)
     camera = make_camera(100, 1)

@@ -87,6 +87,8 @@ def _geometry(command: ArgumentParser) -> None:
     add("scene", type=as_path, metavar="SCENE", help="a .wildsplat file")
     add("--points", type=as_path, metavar="FILE", help="a .ply of coloured points, without the sky")
     add("--depth", type=as_path, metavar="DIR", help="a .npz of each photo's depth and confidence")
+    add("--depth-mode", choices=("median", "mean", "solid"),
+        help="solid is smooth on slanted surfaces, and slower (default: median)")  # fmt: skip
     add("--colmap", type=as_path, metavar="DIR", help="a binary COLMAP model")
     add("--min-confidence", type=_number(float, 0, 1), metavar="C",
         help="from 0, which keeps guessed surfaces, to 1 (default: 0.1)")  # fmt: skip

@@ -17,6 +17,8 @@ _LONGEST_SIDE = 1024
 def run(options: Namespace, progress: Progress) -> None:
     if not (options.points or options.depth or options.colmap):
         raise WildSplatError("Say what to write: --points, --depth or --colmap.")
+    if options.depth_mode and not options.depth:
+        raise WildSplatError("--depth-mode changes only the depth maps. Add --depth DIR.")
     if options.points:
         check_output(options.points, [".ply"])
     scene = Scene.load(options.scene)
@@ -28,17 +30,17 @@ def run(options: Namespace, progress: Progress) -> None:
         scene.save_colmap(options.colmap, min_confidence=least)
         wrote(options.colmap)
     if options.depth:
-        _save_depths(scene, options.depth, least, progress)
+        _save_depths(scene, options.depth, options.depth_mode or "median", least, progress)
         wrote(options.depth)
 
 
-def _save_depths(scene: Scene, folder: Path, least: float, progress: Progress) -> None:
+def _save_depths(scene: Scene, folder: Path, mode: str, least: float, progress: Progress) -> None:
     surfaces = surfaces_of(scene.views, scene.cameras, least)
     for number, surface in enumerate(counted(surfaces, "drawing depth", progress)):
         size = surface.camera.width, surface.camera.height
         scale = min(1, _LONGEST_SIDE / max(size))
         camera = surface.camera.resized(*(max(1, round(side * scale)) for side in size))
-        found = scene.depth(camera, min_confidence=least)
+        found = scene.depth(camera, min_confidence=least, mode=mode)
         with replacing(folder / f"{number:03}_{PurePath(surface.name).stem}.npz") as scratch:
             np.savez_compressed(
                 scratch,
