@@ -6,12 +6,13 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from wildsplat_export.compact import examples
-from wildsplat_export.compact.appearance import Appearance, Arithmetic, Match, transformed
+from wildsplat_export.compact.appearance import Appearance, Arithmetic, Match
 from wildsplat_export.compact.completion import Completion
 from wildsplat_export.compact.filters import Fill, pixel_centres
 from wildsplat_export.compact.finish import Finish
 from wildsplat_export.compact.graphs import GRAPHS
 from wildsplat_export.compact.guess import HYPOTHESES, Guess
+from wildsplat_export.compact.patches import transformed
 from wildsplat_export.compact.surfels import Lift, Merge, Splat
 
 SPECS = {spec.name: spec for spec in GRAPHS}

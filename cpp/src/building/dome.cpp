@@ -77,13 +77,13 @@ Surfels dome_surfels(const Workshop& shop, const Views& views, const Layout& lay
   add_layer(kCoarse, 2, kScenerySheet, soft_scenery,
             [&](int, float height) { return height < top; });
   if (horizon > kHighestHorizon + kCoarseStep) return surfels;
-  const Map near_seen = blurred(sky.seen, 4), open = resized(near_seen, kMedium);
+  const Map near_seen = blurred(sky.seen, 4);
   add_layer(kCoarse, 1.5f, kSkySheet, soft_sky,
             [&](int, float height) { return height > top - kCoarseStep; });
   add_layer(kCanvas, 1.2f, kSkySheet, sky.colour, [&](int i, float) { return near_seen[i] > 0; });
-  add_layer(kMedium, 1, kScenerySheet, soft_scenery, [&](int i, float height) {
-    return height < top && height > top - 3 * kCoarseStep && (height < 0 || open[i] == 0);
-  });
+  // It also covers the low sky that a few views saw: from elsewhere, that would be a hole.
+  add_layer(kMedium, 1, kScenerySheet, soft_scenery,
+            [&](int, float height) { return height < top && height > top - 3 * kCoarseStep; });
   return surfels;
 }
 

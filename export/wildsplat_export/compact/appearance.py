@@ -1,33 +1,25 @@
-"""The appearance branch: `match` and `appearance` take a scene's patches to a reference's light.
-
-A patch's `colours` are [N, 14]: coverage, three layer flags, six moments, and its standing (height
-in its photo, confirmed share, certainty of depth, and whether it lies on the backdrop). A look's
-first patch is the whole photo's class token.
-"""
+"""The appearance branch: `match` and `appearance` take a scene's patches to a reference's light."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from wildsplat_export.compact.anchors import cosines
 from wildsplat_export.compact.moments import ratio_of, spread_of, transform_between, variance_of
+from wildsplat_export.compact.patches import (
+    CONFIRMED,
+    HEIGHT,
+    LAYER,
+    MEAN,
+    MOMENTS,
+    STANDING,
+    TOKEN,
+    attention,
+    likeness_of,
+    transformed,
+)
+from wildsplat_export.compact.surroundings import with_surroundings
 from wildsplat_export.injector import Injector, InjectorConfig
-
-TOKEN = 384
-LAYER, MOMENTS, MEAN, STANDING = slice(1, 4), slice(4, 10), slice(4, 7), slice(10, 14)
-HEIGHT, CONFIRMED = slice(10, 11), slice(11, 12)
-
-
-def _likeness(
-    tokens: Tensor, colours: Tensor, other_tokens: Tensor, other_colours: Tensor
-) -> Tensor:
-    """The cosine of two patches' tokens, less 1 if their layers differ."""
-    return cosines(tokens, other_tokens) + colours[:, LAYER] @ other_colours[:, LAYER].T - 1
-
-
-def _attention(logits: Tensor, colours: Tensor) -> Tensor:
-    return (logits + colours[:, 0].log()).softmax(1)
 
 
 def _log(colour: Tensor) -> Tensor:
@@ -39,12 +31,6 @@ def _tone(moments: Tensor) -> Tensor:
     levels = _log(moments[:, :3])
     level = levels.mean(1, keepdim=True)
     return torch.cat([1.5 * level + 1, 5 * (levels - level), spread_of(moments).log() + 2.8], 1)
-
-
-def transformed(transforms: Tensor, colours: Tensor) -> Tensor:
-    """What restyling does to `colours` [..., 3], before it clamps them."""
-    gain, bias, fading = transforms.split([3, 3, 1], -1)
-    return gain * (colours + fading * (colours.mean(-1, keepdim=True) - colours)) + bias
 
 
 def _grey_like(look: Tensor, transforms: Tensor) -> Tensor:
@@ -64,11 +50,11 @@ class Match(nn.Module):
 
         That is its moments, its own variance and its confirmed share, then how alike the two are.
         """
-        likeness = _likeness(look_tokens, look_colours, tokens, colours)
+        likeness = likeness_of(look_tokens, look_colours, tokens, colours)
         moments = colours[:, MOMENTS]
         values = torch.cat([moments, variance_of(moments), colours[:, CONFIRMED]], 1)
         best = likeness.amax(1, keepdim=True).relu()
-        return torch.cat([_attention(likeness / 0.015, colours) @ values, best], 1)
+        return torch.cat([attention(likeness / 0.015, colours) @ values, best], 1)
 
 
 class _Pool(NamedTuple):
@@ -92,7 +78,7 @@ class _Pool(NamedTuple):
             look[:, HEIGHT],
         ]
         return _Pool(
-            *(_attention(logits, look) @ torch.cat(values, 1)).split([3, 6, 6, 1, 2, 1, 1], 1)
+            *(attention(logits, look) @ torch.cat(values, 1)).split([3, 6, 6, 1, 2, 1, 1], 1)
         )
 
     def shares_layer(self, colours: Tensor) -> Tensor:
@@ -137,9 +123,10 @@ class Arithmetic(nn.Module):
         look_colours: Tensor,
         matched: Tensor,
     ) -> Tensor:
-        likeness = _likeness(tokens, colours, look_tokens[1:], look_colours[1:])
+        likeness = likeness_of(tokens, colours, look_tokens[1:], look_colours[1:])
         pool = _Pool.of(likeness / self.temperature, look_colours[1:], matched[1:])
-        return nn.functional.pad(self.transform(pool, colours), (0, 1))
+        transforms = nn.functional.pad(self.transform(pool, colours), (0, 1))
+        return with_surroundings(transforms, colours, look_colours[1:], matched[1:], likeness)
 
     def transform(self, pool: _Pool, colours: Tensor) -> Tensor:
         contrast, least = (colours[:, LAYER] @ self.contrast).split(1, 1)
@@ -182,7 +169,7 @@ class Appearance(nn.Module):
     ) -> Tensor:
         """For each patch a gain and a bias in RGB, and how far it first fades to grey: [N, 7]."""
         look, matched = look_colours[1:], matched[1:]
-        likeness = _likeness(tokens, colours, look_tokens[1:], look)
+        likeness = likeness_of(tokens, colours, look_tokens[1:], look)
         level = likeness / 0.2 - ((colours[:, HEIGHT] - look[:, HEIGHT].T) / 0.08) ** 2
         logits = (
             likeness / self.arithmetic.temperature,
@@ -213,9 +200,11 @@ class Appearance(nn.Module):
         state = self.injector(
             content[None], torch.cat([summary, patches])[None], likeness[None] / 0.15
         )[0]
-        # A reference that lacks a patch's layer gives the correction nothing to go on.
-        trust = pools[0].shares_layer(colours) * (1 if self.training else self.trust)
-        return _grey_like(look, self._corrected(0.3 * trust * self.head(state), pools, colours))
+        # A reference with nothing like a patch gives the correction nothing to go on.
+        trust = (5 * likeness.amax(1, keepdim=True) - 1).clamp(0.0, 1.0)
+        trust = trust * (1 if self.training else self.trust)
+        transforms = self._corrected(0.3 * trust * self.head(state), pools, colours)
+        return _grey_like(look, with_surroundings(transforms, colours, look, matched, likeness))
 
     def _corrected(self, outputs: Tensor, pools: list[_Pool], colours: Tensor) -> Tensor:
         """The new mean is a mix of colours that the two photos offer, so it follows any light."""

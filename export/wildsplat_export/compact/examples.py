@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wildsplat_export.compact.appearance import TOKEN
 from wildsplat_export.compact.finish import CUES, FEEDBACK
 from wildsplat_export.compact.guess import CELL_WIDTH, HYPOTHESES, TESTIMONY_WIDTH
 from wildsplat_export.compact.moments import LAYERS
+from wildsplat_export.compact.patches import TOKEN
 from wildsplat_export.dinov2 import PATCH
 
 Inputs = dict[str, Tensor]

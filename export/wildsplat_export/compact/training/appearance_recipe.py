@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wildsplat_export.compact.appearance import LAYER, MOMENTS, Appearance, Match, transformed
+from wildsplat_export.compact.appearance import Appearance, Match
 from wildsplat_export.compact.finish import Finish
+from wildsplat_export.compact.patches import LAYER, MOMENTS, transformed
 from wildsplat_export.compact.training.objective import DETAIL_WEIGHT, SSIM_WEIGHT, missing_detail
 from wildsplat_export.compact.training.pairs import (
     Pair,

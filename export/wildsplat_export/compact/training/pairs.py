@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from wildsplat_export.compact.anchors import cosines
-from wildsplat_export.compact.appearance import LAYER, Match
+from wildsplat_export.compact.appearance import Match
 from wildsplat_export.compact.finish import SH_C0, Finish
+from wildsplat_export.compact.patches import LAYER
 from wildsplat_export.compact.training.reconstructions import (
     FINISH_INPUTS,
     Reconstruction,
