@@ -14,6 +14,7 @@ from wildsplat_export.compact.graphs import GRAPHS
 from wildsplat_export.compact.guess import HYPOTHESES, Guess
 from wildsplat_export.compact.patches import transformed
 from wildsplat_export.compact.surfels import Lift, Merge, Splat
+from wildsplat_export.compact.surroundings import with_surroundings
 
 SPECS = {spec.name: spec for spec in GRAPHS}
 
@@ -139,3 +140,22 @@ def test_untrained_appearance_carries_each_patchs_own_change(network):
     look = [torch.cat([rows[:1], rows]) for rows in (tokens, lit)]  # after the class token
     transforms = network()(tokens, colours, *look, Match()(tokens, colours, *look))
     assert torch.allclose(transformed(transforms, colours[:, 4:7]), lit[:, 4:7], atol=1e-3)
+
+
+@pytest.mark.parametrize("outdoors", [True, False])
+def test_only_doubtful_guesses_outdoors_take_the_references_surroundings(outdoors):
+    def patch(layer, grey, confirmed=0.0, certainty=0.0):
+        flags = [float(layer == index) for index in range(3)]
+        return [1, *flags, *[grey] * 3, *[grey * grey] * 3, 0.5, confirmed, certainty, 0]
+
+    # A confirmed wall, a guessed wall, a guessed tree, and a tree whose depth is fairly sure.
+    scene = torch.tensor([patch(2, 0.7, 1, 1), patch(2, 0.7), patch(2, 0.7), patch(2, 0.7, 0, 0.8)])
+    look = torch.tensor([patch(2, 0.8), patch(2, 0.1), patch(0 if outdoors else 1, 0.9)])
+    likeness = torch.tensor([[0.9, 0.1, -1], [0.8, 0.1, -1], [0.1, 0.6, -1], [0.1, 0.6, -1]])
+    matched = torch.zeros(3, 9)
+    matched[:, 7:] = torch.tensor([[1, 0.9], [0, 0.6], [0, 0.5]])
+    unchanged = torch.tensor([[1.0, 1, 1, 0, 0, 0, 0]]).expand(4, -1)
+    found = with_surroundings(unchanged, scene, look, matched, likeness)
+    greys = transformed(found, scene[:, 4:7])[:, 0]
+    assert greys[[0, 1, 3]].tolist() == pytest.approx([0.7] * 3, abs=1e-4)
+    assert greys[2] < 0.25 if outdoors else greys[2] == pytest.approx(0.7)

@@ -4,6 +4,7 @@
 #include "building/dome.h"
 #include "building/finish.h"
 #include "building/fusion.h"
+#include "building/lining.h"
 #include "image/resample.h"
 #include "pipeline/local_frame.h"
 #include "wildsplat/refine.h"
@@ -35,6 +36,10 @@ void build_scene(const Workshop& shop, const Views& views, const Prediction& pre
   if (prediction.has_gaussians())
     return build_from_head(rest, views, prediction, light, std::move(backdrop), layout, budget,
                            scene);
+  // Merged to meet a budget, the lining would swell through the surfaces.
+  const Surfels lining = lining_of(rest.part(0.25, 0.25), views);
+  if (std::ssize(surfaces) + std::ssize(backdrop) + std::ssize(lining) <= budget)
+    append(backdrop, lining);
   Surfels surfels =
       within_budget(rest.step(2, 8), std::move(surfaces), std::move(backdrop), budget, layout);
   keep_clear_of_cameras(rest.step(3, 8), surfels, views);
