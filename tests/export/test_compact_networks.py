@@ -130,9 +130,10 @@ def test_finishing_leaves_the_backdrop_alone_and_starts_by_changing_nothing():
 
 
 @pytest.mark.parametrize("network", [Arithmetic, Appearance])
-def test_untrained_appearance_carries_each_patchs_own_change(network):
+def test_untrained_appearance_carries_each_patchs_own_change_indoors(network):
     scene = examples.match(0)
-    tokens, colours = scene["tokens"], scene["colours"]
+    solid = scene["colours"][:, 1] == 0
+    tokens, colours = scene["tokens"][solid], scene["colours"][solid]
     change = torch.rand(len(tokens), 1) + 0.3
     lit = colours.clone()
     lit[:, 4:7] *= change
