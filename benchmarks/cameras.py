@@ -32,7 +32,8 @@ BAD_DEGREES = 10
 class Scene:
     """A scene's photos and true cameras, with the shared scorer's measures of error."""
 
-    def __init__(self, name: str, scorer: dict[str, Any]) -> None:
+    def __init__(self, name: str, scorer: dict[str, Any], fast: bool) -> None:
+        self.fast = fast
         self.images = SHARED / "scenes" / name / "images"
         self.meta = json.loads(self.images.with_name("cameras.json").read_text())
         self.truth = {view["image"]: scorer["camera_of"](view) for view in self.meta["views"]}
@@ -45,7 +46,7 @@ class Scene:
         photos = [self.photo(name) for name in names]
         start = time.process_time()
         try:
-            solution = solve_cameras(photos, threads=1)
+            solution = solve_cameras(photos, fast=self.fast, threads=1)
         except WildSplatError:
             solution = None
         return solution, time.process_time() - start
@@ -55,9 +56,9 @@ class Scene:
         return list(map(self.pose_error, *pairs))
 
 
-def splits(scorer: dict[str, Any]) -> None:
+def splits(scorer: dict[str, Any], fast: bool) -> None:
     for name, count in itertools.product(SPLITS, (4, 8, 12)):
-        scene = Scene(name, scorer)
+        scene = Scene(name, scorer, fast)
         names = scene.meta["context"][:count]
         if len(names) < count:
             continue
@@ -90,17 +91,18 @@ def colmap(scene: Scene, names: Sequence[str], cache: Path | None) -> dict[str, 
     return results
 
 
-def random_sets(scorer: dict[str, Any], sets: int, seed: int, cache: Path | None) -> None:
-    scenes = [Scene(name, scorer) for name in WILD]
-    random = np.random.default_rng(seed)
+def random_sets(scorer: dict[str, Any], args: argparse.Namespace) -> None:
+    scenes = [Scene(name, scorer, args.fast) for name in WILD]
+    random = np.random.default_rng(args.seed)
     errors: dict[str, list[float]] = defaultdict(list)
     seconds: dict[str, list[float]] = defaultdict(list)
-    for scene in itertools.islice(itertools.cycle(scenes), sets):
+    for scene in itertools.islice(itertools.cycle(scenes), args.sets):
         names = random.choice(sorted(scene.truth), 4, replace=False).tolist()
         solution, spent = scene.solve(names)
         errors["ours"] += scene.errors(names, solution.cameras if solution else [None] * 4)
         seconds["ours"].append(spent)
-        for setting, result in colmap(scene, names, cache).items():
+        peers = {} if args.alone else colmap(scene, names, args.cache)
+        for setting, result in peers.items():
             found = [
                 pose and replace(scene.truth[name], world_to_camera=np.array(pose))
                 for name, pose in zip(names, result["poses"], strict=True)
@@ -115,7 +117,7 @@ def random_sets(scorer: dict[str, Any], sets: int, seed: int, cache: Path | None
             "cpu_seconds": np.mean(seconds[solver]),
             "cpu_ratio_to_ours": np.mean(seconds[solver]) / np.mean(seconds["ours"]),
         }
-        show({"solver": solver, "sets": sets}, row)
+        show({"solver": solver, "sets": args.sets}, row)
 
 
 def show(label: dict[str, Any], figures: dict[str, Any]) -> None:
@@ -130,13 +132,15 @@ def main() -> None:
     parser.add_argument("--sets", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cache", type=Path, help="keep pycolmap's results here, and reuse them")
+    parser.add_argument("--alone", action="store_true", help="without pycolmap")
+    parser.add_argument("--fast", action="store_true", help='as for quality="fast"')
     args = parser.parse_args()
     sys.path.append(str(SHARED / "tools"))
     scorer = runpy.run_path(str(SHARED / "tools" / "score.py"))
     if args.what == "splits":
-        splits(scorer)
+        splits(scorer, args.fast)
     else:
-        random_sets(scorer, args.sets, args.seed, args.cache)
+        random_sets(scorer, args)
 
 
 if __name__ == "__main__":

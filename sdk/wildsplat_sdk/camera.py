@@ -38,7 +38,8 @@ class Camera:
 
     def __post_init__(self) -> None:
         terms = 4 if self.fisheye else 8
-        distortion = np.trim_zeros(numbers("distortion", self.distortion).ravel(), "b")
+        distortion = numbers("distortion", self.distortion).ravel()
+        distortion = distortion[: distortion.nonzero()[0].max(initial=-1) + 1]
         if len(distortion) > terms:
             raise WildSplatError(
                 f"distortion has {len(distortion)} terms, and this lens model takes {terms}. "

@@ -32,7 +32,11 @@ class Placement:
 
 
 def place_by_cameras(
-    photos: Sequence[Photo | Skipped], supplied: CameraSource, threads: int, progress: Progress
+    photos: Sequence[Photo | Skipped],
+    supplied: CameraSource,
+    fast: bool,
+    threads: int,
+    progress: Progress,
 ) -> Placement:
     """The solver finds whatever the caller left open."""
     entries, known = match_cameras(supplied, [_screened(photo) for photo in photos])
@@ -48,6 +52,7 @@ def place_by_cameras(
             [photo.pixels for photo in usable.values()],
             [known[index] for index in usable],
             focal_priors=[focal_prior(photo) for photo in usable.values()],
+            fast=fast,
             threads=threads,
             progress=progress,
         )
@@ -65,7 +70,7 @@ def leave_to_network(photos: Sequence[Photo | Skipped]) -> Placement:
 
 
 def place_by_solver(
-    photos: Sequence[Photo | Skipped], threads: int, progress: Progress
+    photos: Sequence[Photo | Skipped], fast: bool, threads: int, progress: Progress
 ) -> Placement:
     from wildsplat_sdk.solver import solve_cameras
 
@@ -74,6 +79,7 @@ def place_by_solver(
     solution = solve_cameras(
         [photo.pixels for photo in usable.values()],
         focal_priors=[focal_prior(photo) for photo in usable.values()],
+        fast=fast,
         threads=threads,
         progress=progress,
     )

@@ -105,13 +105,14 @@ class Reconstructor:
         if reference is not None:
             with _timed(timings, "look"):
                 look = self.look(reference)
+        fast = quality == "fast"
         with _timed(timings, "cameras"):
             if cameras is not None:
-                placement = place_by_cameras(loaded, cameras, self._threads, progress)
+                placement = place_by_cameras(loaded, cameras, fast, self._threads, progress)
             elif self.model.one_pass:
                 placement = leave_to_network(loaded)
             else:
-                placement = place_by_solver(loaded, self._threads, progress)
+                placement = place_by_solver(loaded, fast, self._threads, progress)
         pixels = [photo.with_alpha for photo in placement.usable.values()]
         start = time.perf_counter()
         built = self._core.reconstruct(pixels, list(placement.cameras.values()), options, progress)

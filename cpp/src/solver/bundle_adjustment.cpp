@@ -21,6 +21,8 @@ constexpr int kStride = 8, kZoom = 6;
 // The squared errors, in sigmas, that have half the weight.
 constexpr double kPixelScale2 = 4, kFocalScale2 = 9;
 constexpr double kWorstError2 = 1e6;
+// How far the loss may flatten along an error, as a share. Any further, and steps overshoot.
+constexpr double kMinCurve = 0.6;
 constexpr double kMinDamping = 1e-10, kMaxDamping = 1e6;
 
 // Three orthonormal directions in which a unit 4-vector can move.
@@ -122,12 +124,17 @@ class Problem {
       couplings_[row].setZero();
       if (!(local.z() > 0)) continue;
       Eigen::Vector2d error = residual(camera, local, seen_, row);
-      const double root_weight = std::sqrt(cauchy_weight(error.squaredNorm(), kPixelScale2));
-      error *= root_weight;
+      const double error2 = error.squaredNorm(), weight = cauchy_weight(error2, kPixelScale2);
+      const double root_weight = std::sqrt(weight);
       Matrix<double, 2, 3> by_local;
       by_local << camera.fx, 0, -camera.fx * local.x() / local.z(), 0, camera.fy,
           -camera.fy * local.y() / local.z();
       by_local *= root_weight / (seen_.sigmas[row] * local.z());
+      // Triggs's correction: the loss curves less along the error than across it. Without it, steps
+      // fall short.
+      const double root_curve = std::sqrt(std::max(2 * weight - 1, kMinCurve));
+      by_local -= (1 - root_curve) / (error2 + 1e-30) * error * (error.transpose() * by_local);
+      error *= root_weight / root_curve;
       const Matrix<double, 2, 3> by_point =
           by_local * (rotation_of(camera) * basis.topRows<3>() +
                       translation_of(camera) * basis.bottomRows<1>());

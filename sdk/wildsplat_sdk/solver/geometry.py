@@ -1,5 +1,7 @@
 """Projection with pixels as complex numbers, x + iy."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from wildsplat_sdk.camera import Camera
@@ -43,13 +45,18 @@ def project(camera: Camera, points: np.ndarray) -> np.ndarray:
 
 def epipolar_errors(a: Camera, b: Camera, p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """Sampson distances in pixels of `p` in `a` from `q` in `b`."""
-    to_a, to_b = (np.linalg.inv(c.intrinsics @ c.world_to_camera[:3, :3]) for c in (a, b))
-    x, y, z = b.position - a.position
+    (to_a, centre_a), (to_b, centre_b) = _back_projection(a), _back_projection(b)
+    x, y, z = centre_b - centre_a
     fundamental = to_b.T @ np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ to_a
     ours, theirs = homogeneous(p), homogeneous(q)
     lines, back = ours @ fundamental.T, theirs @ fundamental
     slope = np.sqrt(lines[:, 0] ** 2 + lines[:, 1] ** 2 + back[:, 0] ** 2 + back[:, 1] ** 2)
     return abs(np.einsum("nk,nk->n", lines, theirs)) / np.maximum(slope, 1e-300)
+
+
+@lru_cache(maxsize=256)  # each camera is in many pairs
+def _back_projection(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    return np.linalg.inv(camera.intrinsics @ camera.world_to_camera[:3, :3]), camera.position
 
 
 def reframed(camera: Camera, turn: np.ndarray, origin: np.ndarray, scale: float) -> Camera:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wildsplat_sdk.camera import Camera
+from wildsplat_sdk.solver.effort import Effort
 from wildsplat_sdk.solver.features import Features
 from wildsplat_sdk.solver.geometry import epipolar_errors
 from wildsplat_sdk.solver.model import LOOSE, TIGHT, Model, Priors
@@ -15,13 +16,14 @@ from wildsplat_sdk.solver.tracks import Tracks, build_tracks
 TYPICAL_SIGMA = 0.4
 # A pair with fewer of its matches on the epipolar lines has them there by chance.
 MIN_CONSISTENT, MIN_CONSISTENT_SHARE = 6, 0.15
-TRACKS_PER_VIEW, MAX_TRACKS = 400, 6000
+MAX_TRACKS = 6000
 
 
 @dataclass(frozen=True, eq=False)
 class MatchGraph:
     features: Sequence[Features]
     pairs: Sequence[Pair]
+    effort: Effort
 
     def tracks(self, cameras: Mapping[int, Camera], max_error: float) -> Tracks:
         """Of the matches that the cameras allow.
@@ -45,7 +47,7 @@ class MatchGraph:
 
     def settled(self, cameras: Mapping[int, Camera], priors: Priors) -> Model:
         """The model that rough cameras converge to."""
-        per_view = min(TRACKS_PER_VIEW, MAX_TRACKS // len(cameras))
+        per_view = min(self.effort.tracks, MAX_TRACKS // len(cameras))
         for max_error, tolerance in ((LOOSE, 1.0), (1.5 * TIGHT, 0.3)):
             tracks = self.tracks(cameras, max_error).thinned(per_view)
             rough = Model.triangulate(cameras, tracks, max_error)

@@ -7,6 +7,7 @@ import numpy as np
 
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.errors import WildSplatError
+from wildsplat_sdk.solver.effort import effort_for
 from wildsplat_sdk.solver.features import Features, as_rows, detect_features, levelled_grey
 from wildsplat_sdk.solver.geometry import reframed
 from wildsplat_sdk.solver.graph import MatchGraph
@@ -114,7 +115,8 @@ def find_landmarks(
 ) -> Landmarks:
     """The landmarks of photos whose cameras are known."""
     known, _, _ = working_cameras(cameras, [photo.shape[1::-1] for photo in photos])
+    effort = effort_for(len(photos), fast=False)
     with start_workers(threads) as workers:
-        features = workers.map(lambda photo: detect_features(levelled_grey(photo)), photos)
-        model = MatchGraph(features, match_photos(features, workers)).model(known)
+        features = workers.map(lambda photo: detect_features(levelled_grey(photo), effort), photos)
+        model = MatchGraph(features, match_photos(features, effort, workers), effort).model(known)
     return collect_landmarks(features, model, model.views)

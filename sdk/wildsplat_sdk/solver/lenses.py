@@ -8,10 +8,11 @@ import numpy as np
 
 from wildsplat_sdk.solver.features import Features
 from wildsplat_sdk.solver.geometry import focal_of
-from wildsplat_sdk.solver.model import Model, Priors
+from wildsplat_sdk.solver.model import TIGHT, Model, Priors
 from wildsplat_sdk.solver.tracks import Tracks
 
 MAX_LOSS = 0.01  # share of a group's support that one focal length for it may cost
+TRIAL_TRACKS = 400  # a view
 
 
 def share_lenses(model: Model, tracks: Tracks, priors: Priors) -> tuple[Model, Priors]:
@@ -19,16 +20,21 @@ def share_lenses(model: Model, tracks: Tracks, priors: Priors) -> tuple[Model, P
     alike = defaultdict(list)
     for view, camera in model.cameras.items():
         alike[*sorted((camera.width, camera.height)), priors[view].focal].append(view)
-    for group in alike.values():
-        for views in _candidates(model, group):
+    groups = [found for group in alike.values() if (found := _candidates(model, group))]
+    if not groups:
+        return model, priors
+    few = model.inliers.thinned(TRIAL_TRACKS)
+    best = apart = replace(model, inliers=few).settled(few, priors)
+    for candidates in groups:
+        for views in candidates:
             lens = replace(priors[views[0]], sigma=priors[views[0]].sigma * len(views) ** 0.5)
             shared = {**priors, **dict.fromkeys(views, lens)}
-            trial = model.settled(tracks, shared)
-            share = np.isin(model.inliers.views, views).mean()
-            if trial.support > model.support * (1 - MAX_LOSS * share):
-                model, priors = trial, shared
+            trial = best.settled(few, shared)
+            share = np.isin(best.inliers.views, views).mean()
+            if trial.support > best.support * (1 - MAX_LOSS * share):
+                best, priors = trial, shared
                 break
-    return model, priors
+    return model if best is apart else Model.triangulate(best.cameras, tracks, TIGHT), priors
 
 
 def _candidates(model: Model, group: list[int]) -> list[list[int]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.errors import WildSplatError
+from wildsplat_sdk.solver.effort import THOROUGH, effort_for
 from wildsplat_sdk.solver.features import Features, detect_features, levelled_grey
 from wildsplat_sdk.solver.geometry import focal_of, project, rays, reframed
 from wildsplat_sdk.solver.graph import MatchGraph
@@ -14,7 +15,7 @@ from wildsplat_sdk.solver.landmarks import Landmarks, working_cameras
 from wildsplat_sdk.solver.lenses import MAX_LOSS
 from wildsplat_sdk.solver.mapper import Mapper
 from wildsplat_sdk.solver.model import LOOSE, TIGHT, FocalPrior, Model
-from wildsplat_sdk.solver.pairs import likeness, match_pairs
+from wildsplat_sdk.solver.pairs import Matcher, Pair, likeness
 from wildsplat_sdk.solver.poses import resect
 from wildsplat_sdk.solver.tracks import Tracks
 from wildsplat_sdk.solver.workers import start_workers
@@ -49,20 +50,28 @@ def locate_camera(
     known, origin, scale = working_cameras(cameras, landmarks.sizes.tolist())
     if depths is not None and [np.ndim(depth) for depth in depths] != [2] * len(known):
         raise WildSplatError("Give one depth map of shape [H, W] for each camera, or none at all.")
-    new = len(known)
+    kept, links = [*map(landmarks.features, known)], landmarks.links()
+    lifted = {
+        view: _lifted(kept[view], known[view], depth, scale)
+        for view, depth in enumerate(() if depths is None else depths)
+    }
     with start_workers(threads) as workers:
-        features = [*map(landmarks.features, known), detect_features(levelled_grey(photo))]
-        views = list(known)
-        if len(views) > MAX_VIEWS:
-            views = np.argsort(-likeness(features)[new, :new], kind="stable")[:MAX_VIEWS].tolist()
-        pairs = match_pairs(features, [(view, new) for view in views], workers)
-        graph = MatchGraph(features, landmarks.links() + pairs)
-        lifted = {
-            view: _lifted(features[view], known[view], depth, scale)
-            for view, depth in enumerate(() if depths is None else depths)
-        }
-        camera = _Query(graph, known, lifted).locate(focal_prior)
-    return reframed(camera, np.eye(3), -scale * origin, 1 / scale)
+        grey = levelled_grey(photo)
+        for effort in dict.fromkeys([effort_for(len(known), fast=False), THOROUGH]):
+            matcher = Matcher([*kept, detect_features(grey, effort)], effort, workers)
+            graph = MatchGraph(matcher.features, links + _pairs_with_last(matcher, links), effort)
+            if camera := _Query(graph, known, lifted).locate(focal_prior):
+                return reframed(camera, np.eye(3), -scale * origin, 1 / scale)
+    raise WildSplatError(NOT_FOUND)
+
+
+def _pairs_with_last(matcher: Matcher, links: Sequence[Pair]) -> list[Pair]:
+    last = len(matcher.features) - 1
+    views = list(range(last))
+    if len(views) > MAX_VIEWS:
+        alike = likeness(matcher.codes)[last, :last]
+        views = np.argsort(-alike, kind="stable")[:MAX_VIEWS].tolist()
+    return matcher.pairs([(view, last) for view in views], links)
 
 
 def _lifted(photo: Features, camera: Camera, depth: np.ndarray, scale: float) -> np.ndarray:
@@ -87,7 +96,7 @@ class _Query:
     def view(self) -> int:
         return len(self.known)
 
-    def locate(self, stated_focal: float | None) -> Camera:
+    def locate(self, stated_focal: float | None) -> Camera | None:
         photo = self.graph.features[self.view]
         prior = FocalPrior.of(photo, stated_focal, self.view)
         positions = self.graph.positions(self.graph.model(self.known))
@@ -101,7 +110,7 @@ class _Query:
         resected = [resect(photo, pixels, points, prior) for pixels, points in seen]
         guesses = [camera for camera, agreeing in resected if agreeing >= MIN_AGREEING]
         if not guesses:
-            raise WildSplatError(NOT_FOUND)
+            return None
         return query._best_camera(guesses, positions, prior)
 
     def _best_camera(
@@ -109,7 +118,7 @@ class _Query:
         guesses: Sequence[Camera | None],
         positions: Mapping[int, np.ndarray],
         prior: FocalPrior,
-    ) -> Camera:
+    ) -> Camera | None:
         def best(cameras: Sequence[Camera | None], *models: Model) -> Model:
             rivals = (self._refined(camera, prior) for camera in cameras if camera)
             return max([*models, *rivals], key=lambda model: model.support)
@@ -123,7 +132,7 @@ class _Query:
         focal = focal_of(model.cameras[self.view])
         model = best([model.zoomed(self.view, zoom * focal) for zoom in (0.93, 1.07)], model)
         if self.graph.explained(model, self.view) < MIN_EXPLAINED:
-            raise WildSplatError(NOT_FOUND)
+            return None
         if (intrinsics := self._scene_lens()) is not None:
             camera = model.zoomed(self.view, intrinsics[0, 0])
             held = replace(prior, focal=intrinsics[0, 0], sigma=1e-6)

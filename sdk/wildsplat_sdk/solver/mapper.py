@@ -9,11 +9,17 @@ from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.solver.geometry import focal_of
 from wildsplat_sdk.solver.graph import MatchGraph
 from wildsplat_sdk.solver.model import LOOSE, Model, Priors, distinct
-from wildsplat_sdk.solver.poses import anchored, relative_cameras, resect
+from wildsplat_sdk.solver.poses import (
+    SURE_SHARE,
+    SURE_SIGHTINGS,
+    anchored,
+    relative_cameras,
+    resect,
+)
 from wildsplat_sdk.solver.workers import Workers
 
 MIN_SIGHTINGS = 5
-SURE_SIGHTINGS = 60  # with this many in agreement, a resection needs no second opinion
+RIVAL_SHARE = 0.3  # of a view's confirmed sightings, which another place for it must start with
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,23 +45,30 @@ class Mapper:
             sure = {
                 view: camera
                 for view, (camera, agreeing) in found.items()
-                if camera and agreeing >= max(SURE_SIGHTINGS, 0.5 * counts[view])
+                if camera and agreeing >= max(SURE_SIGHTINGS, SURE_SHARE * counts[view])
             }
             if sure:
                 model = self._add(model, sure)
             else:
                 guesses = self._from_partners(model.cameras, batch[0], positions, 1)
                 guesses.insert(0, found[batch[0]][0])
-                model = next(iter(self._tried(model, batch[0], guesses)), model)
+                promising = self._promising(model, batch[0], guesses)
+                model = next(iter(self._tried(model, batch[0], promising)), model)
             needed |= {view: 1.2 * counts[view] for view in sure or batch[:1]}
             if workers:
                 workers.progress("placing cameras", len(model.cameras) / (limit + 1))
         return model
 
     def rivals(self, model: Model, view: int) -> list[Model]:
-        """The places where a view could be, as models, best first."""
+        """The other places where a view could be, as models, best first."""
         rest = self.graph.model({v: camera for v, camera in model.cameras.items() if v != view})
-        return self._tried(rest, view, self.guesses(rest.cameras, view, self.graph.positions(rest)))
+        guesses = self.guesses(rest.cameras, view, self.graph.positions(rest))
+        promising = self._promising(rest, view, guesses)
+        if view not in model.cameras:
+            return self._tried(rest, view, promising)
+        least = RIVAL_SHARE * self.graph.model(model.cameras).confirmed(view)
+        others = [m for m in promising if m.confirmed(view) >= least and not m.resembles(model)]
+        return [found for found in self._tried(rest, view, others) if not found.resembles(model)]
 
     def guesses(
         self, cameras: Mapping[int, Camera], view: int, positions: Mapping[int, np.ndarray]
@@ -96,10 +109,13 @@ class Mapper:
                 return [focal_of(camera)]
         return [prior.focal * np.exp(-prior.sigma), prior.focal * np.exp(0.7 * prior.sigma)]
 
-    def _tried(self, model: Model, view: int, guesses: Sequence[Camera | None]) -> list[Model]:
-        """The models of the more promising half of the guesses, best first."""
+    def _promising(self, model: Model, view: int, guesses: Sequence[Camera | None]) -> list[Model]:
+        """The rough models of the better half of the guesses."""
         rough = [self.graph.model(model.cameras | {view: g}, LOOSE) for g in guesses if g]
-        promising = distinct(rough)[: (len(rough) + 1) // 2]
+        return distinct(rough)[: (len(rough) + 1) // 2]
+
+    def _tried(self, model: Model, view: int, promising: Sequence[Model]) -> list[Model]:
+        """What the rough models settle to, if they keep the view, best first."""
         larger = [self._add(model, {view: guess.cameras[view]}) for guess in promising]
         return distinct([found for found in larger if view in found.cameras])
 

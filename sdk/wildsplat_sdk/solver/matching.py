@@ -30,13 +30,12 @@ def mutual_nearest(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return np.column_stack([mutual, best[mutual]])
 
 
-def coherent_matches(a: Features, b: Features, limit: int) -> np.ndarray:
-    """Best matches among the `limit` strongest features that move as their neighbours do.
+def coherent_matches(a: Features, b: Features, matches: np.ndarray) -> np.ndarray:
+    """The matches that move as their neighbours do.
 
     This takes the place of Lowe's ratio test, which discards most of a facade with repeated windows
     and keeps chance matches in crowds and trees.
     """
-    matches = mutual_nearest(a.vectors[:limit], b.vectors[:limit])
     if len(matches) < MIN_MATCHES:
         return matches[:0]
     i, j = matches.T
@@ -54,9 +53,12 @@ def coherent_matches(a: Features, b: Features, limit: int) -> np.ndarray:
 def spread_matches(a: Features, b: Features, matches: np.ndarray) -> np.ndarray:
     """The matches, then those of nearby features that look alike where the matches predict them."""
     p, q = a.pixels[matches[:, 0]], b.pixels[matches[:, 1]]
-    near = nearest_pixels(a.pixels, p, 8)
-    i = np.flatnonzero(abs(p[near[:, 0]] - a.pixels) < SPREAD_PIXELS)
-    near, offsets = near[i], p[near[i]] - a.pixels[i, None]
+    gaps = abs(p[nearest_pixels(a.pixels, p, 1)[:, 0]] - a.pixels)
+    i = np.flatnonzero((gaps > 0) & (gaps < SPREAD_PIXELS))
+    if not len(i):
+        return matches
+    near = nearest_pixels(a.pixels[i], p, 8)
+    offsets = p[near] - a.pixels[i, None]
     similarity = median((b.frames[matches[:, 1]] / a.frames[matches[:, 0]])[near])
     expected = local_planes(offsets, q[near] - similarity * offsets)[:, :1]
     j = nearest_pixels(expected[:, 0], b.pixels, 8)
@@ -66,7 +68,7 @@ def spread_matches(a: Features, b: Features, matches: np.ndarray) -> np.ndarray:
         (abs(b.pixels[j] - expected) < radius) & (abs(b.frames[j] - frames) < 0.5 * abs(frames))
     )
     more = np.column_stack([i[rows], j[rows, columns]])
-    likeness = np.einsum("nk,nk->n", a.vectors[more[:, 0]], b.vectors[more[:, 1]])
+    likeness = np.einsum("nk,nk->n", a.vectors(more[:, 0]), b.vectors(more[:, 1]))
     order = np.argsort(-likeness, kind="stable")[: np.count_nonzero(likeness > MIN_SPREAD_LIKENESS)]
     return _one_to_one(a, b, np.concatenate([matches, more[order]]))
 
@@ -85,11 +87,11 @@ def epipolar_inliers(a: Features, b: Features, matches: np.ndarray) -> np.ndarra
 
     if len(matches) < MIN_MATCHES:
         return matches[:0]
-    options = {"max_epipolar_error": MAX_EPIPOLAR_PIXELS, "min_iterations": 100}
+    options = {"max_epipolar_error": MAX_EPIPOLAR_PIXELS, "min_iterations": 30}
     _, report = poselib.estimate_fundamental(
         as_rows(a.pixels[matches[:, 0]]),
         as_rows(b.pixels[matches[:, 1]]),
-        options | {"max_iterations": 1000},
+        options | {"max_iterations": 300},
         {"max_iterations": 5},
     )
     return matches[report["inliers"]] if report["num_inliers"] >= MIN_MATCHES else matches[:0]

@@ -99,7 +99,7 @@ class Model:
 
     def settled(self, tracks: Tracks, priors: Priors, fixed: Collection[int] = ()) -> "Model":
         """Adjusted, with its inliers chosen afresh from `tracks`."""
-        return Model.triangulate(self.adjusted(priors, fixed).cameras, tracks, TIGHT)
+        return Model.triangulate(self.adjusted(priors, fixed, tolerance=1.0).cameras, tracks, TIGHT)
 
     @cached_property
     def errors(self) -> np.ndarray:

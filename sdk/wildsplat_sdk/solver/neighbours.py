@@ -4,6 +4,8 @@ import numpy as np
 
 from wildsplat_sdk.solver.features import as_rows
 
+FLATNESS = 20  # in square pixels: holds a slope near zero where the neighbours lie on a line
+
 
 def nearest_pixels(queries: np.ndarray, pixels: np.ndarray, count: int) -> np.ndarray:
     """For each query, the indices of the `count` nearest pixels, nearest first."""
@@ -27,13 +29,19 @@ def local_planes(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
 
     Gives the value at that pixel and its slopes in x and y, [N, 3], ignoring stray values.
     """
-    design = np.concatenate([np.ones((*offsets.shape, 1)), as_rows(offsets)], 2)
-    closeness = 1 / (1 + (abs(offsets) / (abs(offsets[:, 3:4]) + 1)) ** 2)
-    misfit = abs(values - median(values[:, :5]))
+    # One row for each neighbour, since sums down long rows are the fast ones.
+    x, y, found = (np.ascontiguousarray(table.T) for table in (offsets.real, offsets.imag, values))
+    closeness = 1 / (1 + (x**2 + y**2) / (np.hypot(x[3:4], y[3:4]) + 1) ** 2)
+    misfit = abs(found - median(values[:, :5]).T)
     for _ in range(2):
-        weights = closeness / (1 + (misfit / (median(misfit) + 1e-9)) ** 2)
-        weighted = design.transpose(0, 2, 1) * weights[:, None]
-        normal = weighted @ design + np.diag([1e-9, 20, 20])
-        planes = np.linalg.solve(normal, weighted @ values[..., None])
-        misfit = abs(values - (design @ planes)[..., 0])
-    return planes[..., 0]
+        weights = closeness / (1 + (misfit / (median(misfit.T).T + 1e-9)) ** 2)
+        total = weights.sum(0)
+        mean_x, mean_y, mean = ((weights * table).sum(0) / total for table in (x, y, found))
+        dx, dy = weights * (x - mean_x), weights * (y - mean_y)
+        xx, xy, yy = (dx * x).sum(0) + FLATNESS, (dx * y).sum(0), (dy * y).sum(0) + FLATNESS
+        along_x, along_y = (dx * found).sum(0), (dy * found).sum(0)
+        slope_x = (yy * along_x - xy * along_y) / (xx * yy - xy**2)
+        slope_y = (xx * along_y - xy * along_x) / (xx * yy - xy**2)
+        centre = mean - slope_x * mean_x - slope_y * mean_y
+        misfit = abs(found - centre - slope_x * x - slope_y * y)
+    return np.column_stack([centre, slope_x, slope_y])

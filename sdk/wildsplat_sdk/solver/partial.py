@@ -17,6 +17,7 @@ def complete_cameras(
     given: Sequence[Camera | Lens | None],
     *,
     focal_priors: Sequence[float | None],
+    fast: bool = False,
     threads: int = 0,
     progress: Progress = silent,
 ) -> list[Camera | str]:
@@ -37,6 +38,7 @@ def complete_cameras(
         focal_priors=focals,
         calibrated=[index for index, known in enumerate(given) if known is not None],
         poses=poses,
+        fast=fast,
         threads=threads,
         progress=progress,
     )

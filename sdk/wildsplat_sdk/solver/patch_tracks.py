@@ -18,7 +18,7 @@ from wildsplat_sdk.solver.patches import RADIUS, Pyramid, align
 from wildsplat_sdk.solver.tracks import Tracks
 from wildsplat_sdk.solver.workers import Workers
 
-CORNERS_PER_VIEW, MAX_CORNERS = 700, 24_000
+FEWEST_CORNERS, MOST_CORNERS = 175, 700  # a view
 CORNER_SIGMA = 0.12
 PARTNERS = 5
 NEIGHBOURS = 12
@@ -33,11 +33,13 @@ class PatchTracks:
     agreement: dict[tuple[int, int], float]
 
 
-def patch_tracks(model: Model, greys: Sequence[np.ndarray], workers: Workers) -> PatchTracks:
-    built = workers.map(Pyramid.of, [greys[view] for view in model.views])
-    pyramids = dict(zip(model.views, built, strict=True))
+def patch_tracks(
+    model: Model, pyramids: Sequence[Pyramid], corners: int, workers: Workers
+) -> PatchTracks:
+    """Of about so many `corners` in all."""
+    count = int(np.clip(corners // len(model.cameras), FEWEST_CORNERS, MOST_CORNERS))
     partners = _partners(model)
-    parts = workers.map(lambda v: _follow(model, v, partners[v], greys[v], pyramids), model.views)
+    parts = workers.map(lambda v: _follow(model, v, partners[v], count, pyramids), model.views)
     agreement = {views: share for part in parts for views, share in part.agreement.items()}
     return PatchTracks(Tracks.joined([part.tracks for part in parts]), agreement)
 
@@ -59,11 +61,11 @@ def _partners(model: Model) -> dict[int, list[int]]:
 
 
 def _follow(
-    model: Model, view: int, partners: list[int], grey: np.ndarray, pyramids: dict[int, Pyramid]
+    model: Model, view: int, partners: list[int], count: int, pyramids: Sequence[Pyramid]
 ) -> PatchTracks:
     """The tracks of one view's corners."""
     camera, own = model.cameras[view], model.inliers[model.inliers.views == view]
-    corners = _corners(grey, own.pixels, min(CORNERS_PER_VIEW, MAX_CORNERS // len(pyramids)))
+    corners = _corners(pyramids[view].grey, own.pixels, count)
     if len(own) < NEIGHBOURS or not len(corners):
         return PatchTracks(own[:0], {})
     points = model.points[own.points]
@@ -84,7 +86,7 @@ def _follow(
             parts.append(sightings(other, seen[found], pixels, sigmas))
             miss = (pixels - guesses[found, 0]) / guesses[found, 1]
             on_target = (abs(miss.real) < 3) & (abs(miss.imag) < 0.6)
-            agreement[view, other] = np.count_nonzero(on_target) / max(len(seen), 100)
+            agreement[view, other] = np.count_nonzero(on_target) / max(len(seen), count / 7)
     return PatchTracks(Tracks.merged(len(corners), parts).seen_from(model.views), agreement)
 
 
@@ -102,7 +104,7 @@ def _corners(grey: np.ndarray, known: np.ndarray, count: int) -> np.ndarray:
         np.s_[RADIUS + 2 : height - RADIUS - 2, RADIUS + 2 : width - RADIUS - 2],
     )
     mask[inner] = near[inner]
-    spacing = max(5, 0.6 * np.sqrt(mask.sum() / count))
+    spacing = max(5, 0.6 * np.sqrt(np.count_nonzero(mask) / count))
     corners = cv2.goodFeaturesToTrack(grey, count, 0.01, spacing, mask=mask, blockSize=5)
     return np.zeros(0, complex) if corners is None else (corners.reshape(-1, 2) + 0.5) @ [1, 1j]
 

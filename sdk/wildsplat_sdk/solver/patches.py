@@ -31,6 +31,7 @@ STRIP = _grid(RADIUS + SEARCH, RADIUS)
 class Pyramid:
     """A photo at several sizes, one below the other, so that one call samples them all."""
 
+    grey: np.ndarray
     atlas: np.ndarray
     scales: np.ndarray  # [LEVELS, 2]
     tops: np.ndarray
@@ -40,13 +41,15 @@ class Pyramid:
         import cv2
 
         size = np.array(grey.shape[::-1])
-        sizes = np.round(size * 0.5 ** (np.arange(LEVELS)[:, None] / 2)).astype(int)
+        sizes = np.round(size * 0.5 ** (np.arange(LEVELS)[:, None] / 2)).astype(int).clip(1)
         tops = np.cumsum([0, *sizes[:, 1]])
         atlas = np.zeros((tops[-1], size[0]), np.uint8)
+        levels: list[np.ndarray] = []
         for top, (width, height) in zip(tops, sizes.tolist(), strict=False):
-            level = cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA)
-            atlas[top : top + height, :width] = cv2.GaussianBlur(level, (0, 0), 0.6)
-        return Pyramid(atlas, sizes / size, tops[:-1])
+            source = levels[-2] if len(levels) >= 2 else grey
+            levels.append(cv2.resize(source, (width, height), interpolation=cv2.INTER_AREA))
+            atlas[top : top + height, :width] = cv2.GaussianBlur(levels[-1], (0, 0), 0.6)
+        return Pyramid(grey, atlas, sizes / size, tops[:-1])
 
     def sample(self, patches: np.ndarray, grid: np.ndarray) -> np.ndarray:
         import cv2

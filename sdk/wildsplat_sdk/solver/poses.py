@@ -1,19 +1,22 @@
 """First guesses at cameras, from PoseLib's minimal solvers."""
 
 from dataclasses import replace
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.solver.features import Features, as_rows
-from wildsplat_sdk.solver.geometry import centred_camera, homogeneous, project, unit
+from wildsplat_sdk.solver.geometry import centred_camera, homogeneous, unit
 from wildsplat_sdk.solver.model import FocalPrior, Model
 from wildsplat_sdk.solver.neighbours import median, nearest_pixels
 
 FOCALS = np.geomspace(0.4, 5, 10)  # in long sides
-MAX_SAMPLE = 200
+MAX_SAMPLE, LADDER_SAMPLE = 200, 100
 RESECTION_ERROR = 0.006  # in long sides
+# With this many in agreement, and this share, a resection needs no second opinion.
+SURE_SIGHTINGS, SURE_SHARE = 60, 0.5
 
 
 def _pinhole(photo: Features, focal: float) -> dict[str, Any]:
@@ -21,8 +24,8 @@ def _pinhole(photo: Features, focal: float) -> dict[str, Any]:
     return size | {"model": "SIMPLE_PINHOLE", "params": [focal, photo.width / 2, photo.height / 2]}
 
 
-def _sample(count: int) -> slice:
-    return slice(None, None, count // MAX_SAMPLE + 1)
+def _sample(count: int, most: int = MAX_SAMPLE) -> slice:
+    return slice(None, None, count // most + 1)
 
 
 def parallax(a: Features, b: Features, matches: np.ndarray) -> float:
@@ -110,31 +113,56 @@ def resect(
 ) -> tuple[Camera | None, int]:
     """The camera that sees most `positions` at their `pixels`, and how many it sees there.
 
-    Solving for the focal length too is unstable before a flat facade, so each of a ladder of focal
-    lengths is tried, and the prior settles what the points leave open.
+    Solving for the focal length too is unstable before a flat facade, so a ladder of focal lengths
+    is tried, and the prior settles what the points leave open. Where many points agree, the search
+    only walks downhill from the prior.
     """
-    import poselib
-
     if len(pixels) < 4:
         return None, 0
-    limit = RESECTION_ERROR * photo.long_side
-    sample = _sample(len(pixels))
-    best: tuple[Camera | None, int] = None, 0
-    least_cost = np.inf
-    for focal in (prior.focal, *(FOCALS * photo.long_side)):
-        pose, report = poselib.estimate_absolute_pose(
-            as_rows(pixels[sample]),
-            positions[sample],
-            _pinhole(photo, focal),
-            {"max_reproj_error": limit, "min_iterations": 30, "max_iterations": 1000},
-            {"max_iterations": 5},
-        )
-        if not report["num_inliers"] or not np.isfinite(pose.Rt).all():
-            continue
-        camera = centred_camera(photo, focal, pose.Rt)
-        errors = np.fmin(abs(project(camera, positions) - pixels) / limit, 1)
-        surprise = np.log1p((np.log(focal / prior.focal) / prior.sigma) ** 2)
-        cost = np.log1p(9 * errors**2).sum() + surprise
-        if cost < least_cost:
-            best, least_cost = (camera, int((errors < 1).sum())), cost
-    return best
+    fit = cache(partial(_fit, photo, pixels, positions, prior))
+    others = FOCALS * photo.long_side
+    ladder = sorted([prior.focal, *others[abs(np.log(others / prior.focal)) > 0.05]])
+    rung = ladder.index(prior.focal)
+    for step in (1, -1):
+        while (
+            0 <= rung + step < len(ladder)
+            and fit(ladder[rung + step]).cost < fit(ladder[rung]).cost
+        ):
+            rung += step
+    best = fit(ladder[rung])
+    if best.agreeing < max(SURE_SIGHTINGS, SURE_SHARE * len(pixels)):
+        best = min(map(fit, ladder), key=lambda found: found.cost)
+    if best.pose is None:
+        return None, 0
+    return centred_camera(photo, best.focal, best.pose), best.agreeing
+
+
+class _Fit(NamedTuple):
+    focal: float
+    pose: np.ndarray | None = None
+    cost: float = np.inf
+    agreeing: int = 0
+
+
+def _fit(
+    photo: Features, pixels: np.ndarray, positions: np.ndarray, prior: FocalPrior, focal: float
+) -> _Fit:
+    import poselib
+
+    limit, sample = RESECTION_ERROR * photo.long_side, _sample(len(pixels), LADDER_SAMPLE)
+    pose, report = poselib.estimate_absolute_pose(
+        as_rows(pixels[sample]),
+        positions[sample],
+        _pinhole(photo, focal),
+        {"max_reproj_error": limit, "min_iterations": 30, "max_iterations": 1000},
+        {"max_iterations": 5},
+    )
+    if not report["num_inliers"] or not np.isfinite(pose.Rt).all():
+        return _Fit(focal)
+    x, y, z = (positions @ pose.R.T + pose.t).T
+    seen = (
+        focal / np.where(z > 0, z, np.nan) * (x + 1j * y) + complex(photo.width, photo.height) / 2
+    )
+    errors = np.fmin(abs(seen - pixels) / limit, 1)
+    surprise = np.log1p((np.log(focal / prior.focal) / prior.sigma) ** 2)
+    return _Fit(focal, pose.Rt, np.log1p(9 * errors**2).sum() + surprise, int((errors < 1).sum()))

@@ -9,15 +9,15 @@ from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.solver.lenses import share_lenses
 from wildsplat_sdk.solver.mapper import Mapper
 from wildsplat_sdk.solver.matching import MIN_MATCHES
-from wildsplat_sdk.solver.model import TIGHT, Model, Priors
+from wildsplat_sdk.solver.model import TIGHT, Model, Priors, distinct
 from wildsplat_sdk.solver.pairs import groups
 from wildsplat_sdk.solver.patch_tracks import patch_tracks
-from wildsplat_sdk.solver.starts import NO_CONNECTION, NO_PARALLAX, find_starts
+from wildsplat_sdk.solver.patches import Pyramid
+from wildsplat_sdk.solver.starts import NO_CONNECTION, NO_PARALLAX, WELL_CONFIRMED, find_starts
 from wildsplat_sdk.solver.tracks import Tracks
 from wildsplat_sdk.solver.workers import Workers
 
 FEW_CONFIRMED, MANY_CONFIRMED = 40, 400
-MIN_EXPLAINED = 0.7
 MAX_REVIEWS = 3
 MAX_RIVALS = 3
 FAR_CONTENDER, CLOSE_CONTENDER = 0.75, 0.95  # shares of the best start's support
@@ -37,31 +37,30 @@ class _Polished:
 @dataclass(frozen=True, eq=False)
 class Refiner:
     mapper: Mapper
-    greys: Sequence[np.ndarray]
+    pyramids: Sequence[Pyramid]
     workers: Workers
 
-    def solve(self, start: Model | None = None) -> Model:
-        graph, views = self.mapper.graph, range(len(self.greys))
-        self.workers.progress("placing cameras", 0.0)
-        rough = self.mapper.grow(start or self._best_start(), len(views), self.workers).centred()
-        best = self._polished(rough)
+    def refined(self, rough: Model) -> Model:
+        graph, views = self.mapper.graph, range(len(self.pyramids))
+        best = first = self._polished(rough)
         doubtful = [view for view in views if self._in_doubt(rough, view)]
         doubtful.sort(key=lambda view: (view not in rough.cameras, rough.confirmed(view)))
         for view in doubtful[:MAX_REVIEWS]:
             best = self._reviewed(best, view)
-        if doubtful:
+        # Patches are sought near known points, so a view that had few gains by a second round.
+        if best is not first or any(rough.confirmed(view) < WELL_CONFIRMED for view in doubtful):
             best = self._polished(graph.model(best.model.cameras))
         best = self._without_strangers(best)
         return _sharpened(*share_lenses(best.model, best.tracks, self.mapper.priors))
 
     def _polished(self, model: Model) -> _Polished:
-        patches = patch_tracks(model, self.greys, self.workers)
+        patches = patch_tracks(model, self.pyramids, self.mapper.graph.effort.corners, self.workers)
         tracks = Tracks.joined([model.inliers, patches.tracks])
         rough = Model.triangulate(model.cameras, tracks, 2 * TIGHT)
         return _Polished(rough.settled(tracks, self.mapper.priors), tracks, patches.agreement)
 
-    def _best_start(self) -> Model:
-        best, *others = find_starts(self.mapper, self.workers)
+    def best_start(self, earlier: Sequence[Model] = ()) -> Model:
+        best, *others = distinct([*earlier, *find_starts(self.mapper, self.workers)])
         doubted = any(self._in_doubt(best, view) for view in best.views)
         bar = best.support * (FAR_CONTENDER if doubted else CLOSE_CONTENDER)
         contenders = [best] + [m for m in others if m.support > bar and not m.resembles(best)]
@@ -75,7 +74,8 @@ class Refiner:
         graph, confirmed = self.mapper.graph, model.confirmed(view)
         if confirmed < FEW_CONFIRMED:
             return bool(graph.partners(view, model.cameras))
-        return confirmed < MANY_CONFIRMED and graph.explained(model, view) < MIN_EXPLAINED
+        enough = graph.effort.explained
+        return confirmed < MANY_CONFIRMED and graph.explained(model, view) < enough
 
     def _reviewed(self, best: _Polished, view: int) -> _Polished:
         """With the view moved or added, if that explains more."""
@@ -96,7 +96,7 @@ class Refiner:
         if max(evidence.values(), default=0) < EVIDENCE_TO_FOUND:
             raise WildSplatError(NO_CONNECTION)
         links = (views for views, weight in evidence.items() if weight >= EVIDENCE_TO_JOIN)
-        labels = groups(len(self.greys), links)
+        labels = groups(len(self.pyramids), links)
         largest = np.bincount(labels).argmax()
         kept = {v: camera for v, camera in cameras.items() if labels[v] == largest}
         if len(kept) == len(cameras):
@@ -109,7 +109,7 @@ class Refiner:
 
 def _sharpened(model: Model, priors: Priors) -> Model:
     """Adjusted so that only the cleaner sightings count, not those on shadows and skylines."""
-    shrink = float(np.clip(np.median(model.errors) / 3, 0.03, 1))
+    shrink = float(np.clip(np.median(model.errors) / 1.5, 0.03, 1))
     inliers = replace(model.inliers, sigmas=shrink * model.inliers.sigmas)
     priors = {view: replace(prior, sigma=shrink * prior.sigma) for view, prior in priors.items()}
-    return replace(model, inliers=inliers).adjusted(priors)
+    return replace(model, inliers=inliers).adjusted(priors, tolerance=1.0)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,15 +11,15 @@ import wildsplat_sdk._core as _core
 from wildsplat_sdk.camera import Camera
 from wildsplat_sdk.errors import WildSplatError
 from wildsplat_sdk.progress import Progress, silent
-from wildsplat_sdk.solver.anchoring import anchored_cameras, posed_start
-from wildsplat_sdk.solver.features import MIN_SIDE, Features, detect_features, levelled_grey
+from wildsplat_sdk.solver.anchoring import anchored_cameras
+from wildsplat_sdk.solver.effort import effort_for
+from wildsplat_sdk.solver.features import MIN_SIDE, detect_features, levelled_grey
 from wildsplat_sdk.solver.graph import MatchGraph
 from wildsplat_sdk.solver.landmarks import Landmarks, collect_landmarks
-from wildsplat_sdk.solver.mapper import Mapper
 from wildsplat_sdk.solver.model import FocalPrior, Model
-from wildsplat_sdk.solver.pairs import Pair, match_photos
-from wildsplat_sdk.solver.refiner import Refiner
-from wildsplat_sdk.solver.starts import MIN_SEED_MATCHES, NO_PARALLAX
+from wildsplat_sdk.solver.patches import Pyramid
+from wildsplat_sdk.solver.rough import RoughSolver, has_detail
+from wildsplat_sdk.solver.starts import NO_PARALLAX
 from wildsplat_sdk.solver.upright import upright_turn
 from wildsplat_sdk.solver.workers import start_workers
 
@@ -38,6 +39,7 @@ def solve_cameras(
     focal_priors: Sequence[float | None] | None = None,
     calibrated: Collection[int] = (),
     poses: Mapping[int, Camera] | None = None,
+    fast: bool = False,
     threads: int = 0,
     progress: Progress = silent,
 ) -> Solution:
@@ -45,6 +47,7 @@ def solve_cameras(
 
     Focal priors and the cameras are in the photos' own pixels. The priors of the `calibrated`
     photos are exact. With `poses`, the known cameras of some photos, the world is theirs.
+    `fast` works from smaller images and fewer points.
     """
     stated = [None] * len(photos) if focal_priors is None else focal_priors
     if not 2 <= len(photos) <= _core.MAX_PHOTOS:
@@ -61,19 +64,19 @@ def solve_cameras(
         raise WildSplatError(NO_PARALLAX)
     distinct = [photos[source] for source in sources]
 
+    effort = effort_for(len(distinct), fast)
     with start_workers(threads, progress) as workers:
-        greys = workers.map(levelled_grey, distinct)
-        features = workers.map(detect_features, greys, "finding features")
+        pyramids = workers.map(lambda photo: Pyramid.of(levelled_grey(photo)), distinct)
+        greys = [pyramid.grey for pyramid in pyramids]
+        features = workers.map(partial(detect_features, effort=effort), greys, "finding features")
         priors = {v: FocalPrior.of(own, stated[sources[v]], v) for v, own in enumerate(features)}
         for view in views[list(calibrated)].tolist():
             if stated[sources[view]] is not None:
                 priors[view] = replace(priors[view], sigma=CALIBRATED_SIGMA)
         known = {int(views[index]): camera for index, camera in (poses or {}).items()}
-        pairs = match_photos(features, workers)
-        graph = MatchGraph(features, pairs)
-        sharp = Refiner(Mapper(graph, priors), greys, workers).solve(
-            posed_start(graph, known, priors)
-        )
+        rough = RoughSolver(pyramids, priors, known, workers)
+        refiner, model = rough.solve(features, effort)
+        sharp, graph = refiner.refined(model), refiner.mapper.graph
         model = graph.model(sharp.cameras)
         workers.progress("placing cameras", 1.0)
         if known:
@@ -84,18 +87,21 @@ def solve_cameras(
             cameras = model.centred(turn).cameras
     return Solution(
         cameras=[cameras.get(view) for view in views],
-        reasons=[_reason(view, features[view], pairs, model) for view in views],
-        landmarks=collect_landmarks(features, model, [v for v in views if v in model.cameras]),
+        reasons=[_reason(view, graph, model) for view in views],
+        landmarks=collect_landmarks(
+            graph.features, model, [v for v in views if v in model.cameras]
+        ),
     )
 
 
-def _reason(view: int, own: Features, pairs: Sequence[Pair], model: Model) -> str | None:
+def _reason(view: int, graph: MatchGraph, model: Model) -> str | None:
+    own = graph.features[view]
     if view in model.cameras:
         return None
     if min(own.width, own.height) < MIN_SIDE:
         return f"it is too small: {own.width} by {own.height} pixels"
-    if len(own) < 2 * MIN_SEED_MATCHES:
+    if not has_detail(own):
         return "it has almost no detail: it is blank, dark or blurred"
-    if any(view in (p.a, p.b) and {p.a, p.b} & model.cameras.keys() for p in pairs):
+    if any(view in (p.a, p.b) and {p.a, p.b} & model.cameras.keys() for p in graph.pairs):
         return "it shares too little with the other photos to be placed with confidence"
     return "it shows nothing that the used photos show"

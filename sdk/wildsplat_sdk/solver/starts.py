@@ -1,7 +1,8 @@
 """Small models from several starting pairs. Two views cannot tell a good start from a bad one."""
 
+import heapq
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,13 +16,13 @@ from wildsplat_sdk.solver.matching import MIN_MATCHES
 from wildsplat_sdk.solver.model import LOOSE, Model, distinct
 from wildsplat_sdk.solver.pairs import Pair, groups
 from wildsplat_sdk.solver.poses import mirrored, parallax, relative_cameras
-from wildsplat_sdk.solver.workers import Workers
+from wildsplat_sdk.solver.workers import Workers, checkpoint
 
 MAX_TRIALS = 8
 # Two or three photos have few pairs to start from, so each is tried with other focal lengths too.
 ZOOMS = ((1.0, 1.0), (0.7, 1.5), (1.5, 0.7), (0.7, 0.7))
 TRIAL_VIEWS = 5  # how far each start grows before the best is chosen
-MIN_PARALLAX_PIXELS = 0.8
+MIN_PARALLAX_PIXELS, AMPLE_PARALLAX = 0.8, 8.0
 MIN_SEED_MATCHES = 20
 WELL_CONFIRMED = 100
 
@@ -35,40 +36,58 @@ NO_PARALLAX = (
 )
 
 
+class NoStartError(WildSplatError):
+    """No pair of photos gives a model."""
+
+
 def find_starts(mapper: Mapper, workers: Workers) -> list[Model]:
     """Best first. The search ends as soon as enough starts grow into the same model."""
     mappers = [mapper]
     if shared := one_wide_lens(mapper.graph.features, mapper.priors):
         mappers.append(replace(mapper, priors=shared))
     zooms = ZOOMS if len(mapper.graph.features) <= 3 else ZOOMS[:1]
-    trials = list(itertools.product(zooms, _seeds(mapper.graph, workers), mappers))[:MAX_TRIALS]
+    seeds = itertools.tee(_seeds(mapper.graph), len(zooms))
+    trials = (
+        (zoom, pair, own)
+        for zoom, pairs in zip(zooms, seeds, strict=True)
+        for pair in pairs
+        for own in mappers
+    )
     models: list[Model] = []
-    for first in range(0, len(trials), 2):
-        for grown in workers.map(lambda trial: _grown(*trial), trials[first : first + 2]):
+    for _ in range(MAX_TRIALS // 2):
+        for grown in workers.map(lambda trial: _grown(*trial), [*itertools.islice(trials, 2)]):
             models += grown
         if _agreed(models, min(TRIAL_VIEWS, len(mapper.graph.features))):
             break
     if not models:
-        raise WildSplatError(NO_PARALLAX)
+        raise NoStartError(NO_PARALLAX)
     return distinct(models)
 
 
-def _seeds(graph: MatchGraph, workers: Workers) -> list[Pair]:
+def _seeds(graph: MatchGraph) -> Iterator[Pair]:
     """Pairs with many matches and with parallax, best first, from the largest group of photos."""
-
-    def promise(pair: Pair) -> float:
-        stray = parallax(graph.features[pair.a], graph.features[pair.b], pair.matches)
-        return len(pair.matches) * min(stray, 8) if stray > MIN_PARALLAX_PIXELS else 0
-
     strong = [pair for pair in graph.pairs if len(pair.matches) >= MIN_SEED_MATCHES]
     if not strong:
-        raise WildSplatError(NO_CONNECTION)
-    promises = np.array(workers.map(promise, strong))
-    seeds = [strong[k] for k in np.argsort(-promises, kind="stable") if promises[k] > 0]
+        raise NoStartError(NO_CONNECTION)
     labels = groups(len(graph.features), ((pair.a, pair.b) for pair in strong))
     sizes = np.bincount(labels)[labels]
-    largest = max((sizes[pair.a] for pair in seeds), default=0)
-    return [pair for pair in seeds if sizes[pair.a] == largest]
+    # Parallax is slow to measure, so each pair is taken to have plenty until its turn comes.
+    queue = [
+        (-sizes[p.a], -len(p.matches) * AMPLE_PARALLAX, k, False) for k, p in enumerate(strong)
+    ]
+    heapq.heapify(queue)
+    largest = 0
+    while queue and -queue[0][0] >= largest:
+        checkpoint()
+        rank, _, k, measured = heapq.heappop(queue)
+        pair = strong[k]
+        if measured:
+            largest = -rank
+            yield pair
+            continue
+        stray = parallax(graph.features[pair.a], graph.features[pair.b], pair.matches)
+        if stray > MIN_PARALLAX_PIXELS:
+            heapq.heappush(queue, (rank, -len(pair.matches) * min(stray, AMPLE_PARALLAX), k, True))
 
 
 def _grown(zooms: tuple[float, float], pair: Pair, mapper: Mapper) -> list[Model]:

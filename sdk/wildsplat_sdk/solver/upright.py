@@ -10,7 +10,7 @@ from wildsplat_sdk.solver.workers import Workers
 
 LINE_SIDE = 512
 MAX_PHOTOS = 6
-MAX_CANDIDATES = 2000
+MAX_CANDIDATES = 600
 
 
 def upright_turn(
@@ -44,7 +44,7 @@ def _edge_planes(photo: np.ndarray, camera: Camera) -> np.ndarray:
     small = camera.resized(round(camera.width * scale), round(camera.height * scale))
     grey = cv2.cvtColor(np.ascontiguousarray(photo), cv2.COLOR_RGB2GRAY)
     grey = cv2.resize(grey, (small.width, small.height), interpolation=cv2.INTER_AREA)
-    lines = cv2.createLineSegmentDetector().detect(grey)[0]
+    lines = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey)[0]
     if lines is None:
         return np.zeros((0, 3))
     start, end = (lines.reshape(-1, 2, 2) + 0.5).transpose(1, 0, 2) @ np.array([1, 1j])

@@ -9,7 +9,8 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from wildsplat_sdk import Camera, WildSplatError
-from wildsplat_sdk.solver import pairs, solve_cameras
+from wildsplat_sdk.solver import pairs, rough, solve, solve_cameras
+from wildsplat_sdk.solver.features import detect_features, levelled_grey
 from wildsplat_sdk.solver.geometry import epipolar_errors, project
 
 
@@ -28,6 +29,34 @@ def test_tourist_photos_get_their_true_poses_and_lenses(solution, tourists, pose
     assert solution.reasons == [None] * 5
     assert pose_errors(solution.cameras, truth).max() < 1
     np.testing.assert_allclose(focals(solution.cameras), focals(truth), rtol=0.01)
+
+
+def test_fast_cameras_are_nearly_as_good_and_need_no_fine_features(
+    tourists, pose_errors, monkeypatch
+):
+    monkeypatch.setattr(rough, "detect_features", None)
+    found = solve_cameras([shot.rgb for shot in tourists], fast=True)
+    assert np.median(pose_errors(found.cameras, [shot.camera for shot in tourists])) < 0.5
+
+
+@pytest.mark.parametrize("starved", [[0], [0, 1, 2, 3]], ids=["one", "all"])
+def test_photos_that_coarse_features_cannot_place_get_fine_ones(
+    tourists, pose_errors, monkeypatch, starved
+):
+    shots = tourists[:4]
+    greys = [levelled_grey(shots[k].rgb) for k in starved]
+
+    def coarse(grey, effort):
+        found = detect_features(grey, effort)
+        if any(np.array_equal(grey, other) for other in greys):
+            noise = np.random.default_rng(int(grey.sum())).permutation(found.descriptors)
+            return replace(found, descriptors=noise)
+        return found
+
+    monkeypatch.setattr(solve, "detect_features", coarse)
+    found = solve_cameras([shot.rgb for shot in shots], fast=True)
+    assert found.reasons == [None] * 4
+    assert pose_errors(found.cameras, [shot.camera for shot in shots]).max() < 2
 
 
 def test_true_matches_lie_on_the_epipolar_lines(solution, tourists, surface):
@@ -111,8 +140,8 @@ def test_a_wrong_focal_prior_is_overruled(tourists):
 
 def test_many_photos_are_not_matched_all_with_all(square, monkeypatch, pose_errors):
     shots, matched = square.tourist_photos(18, size=320), []
-    match_pair = pairs.match_pair
-    monkeypatch.setattr(pairs, "match_pair", lambda *a: matched.append(a[1:3]) or match_pair(*a))
+    match_pair = pairs.Matcher.pair
+    monkeypatch.setattr(pairs.Matcher, "pair", lambda *a: matched.append(a[1:3]) or match_pair(*a))
     cameras = solve_cameras([shot.rgb for shot in shots]).cameras
     assert 0 < len(set(matched)) < 18 * 17 / 2 * 0.6
     assert np.median(pose_errors(cameras, [shot.camera for shot in shots])) < 1
