@@ -61,9 +61,10 @@ Surfels dome_surfels(const Workshop& shop, const Views& views, const Layout& lay
   const auto add_layer = [&](Size grid, float radius, int sheet, const Map& colour, auto covers) {
     const Point2 step_u(0.5f / grid.width, 0), step_v(0, 0.5f / grid.height);
     for_each_pixel(grid, [&](int i, float u, float v) {
-      if (!on_disc(u, v) || !covers(i, elevation(u, v))) return;
+      const float cover = on_disc(u, v) ? float(covers(i, elevation(u, v))) : 0;
+      if (cover == 0) return;
       const Point2 at(u, v);
-      Surfel surfel{colour_at(colour, u, v), {Tap::at(sheet, u, v, 1)}};
+      Surfel surfel{colour_at(colour, u, v), {Tap::at(sheet, u, v, 1)}, cover * kOpaque};
       surfel.shape << direction(layout, at),
           kSealingOverlap * (direction(layout, at + step_u) - direction(layout, at - step_u)),
           kSealingOverlap * (direction(layout, at + step_v) - direction(layout, at - step_v));
@@ -81,9 +82,12 @@ Surfels dome_surfels(const Workshop& shop, const Views& views, const Layout& lay
   add_layer(kCoarse, 1.5f, kSkySheet, soft_sky,
             [&](int, float height) { return height > top - kCoarseStep; });
   add_layer(kCanvas, 1.2f, kSkySheet, sky.colour, [&](int i, float) { return near_seen[i] > 0; });
-  // It also covers the low sky that a few views saw: from elsewhere, that would be a hole.
-  add_layer(kMedium, 1, kScenerySheet, soft_scenery,
-            [&](int, float height) { return height < top && height > top - 3 * kCoarseStep; });
+  // It also covers the low sky that a few views saw: from elsewhere, that would be a hole. How
+  // high the scenery reaches depends on the viewpoint, so it fades upwards.
+  add_layer(kMedium, 1, kScenerySheet, soft_scenery, [&](int, float height) {
+    if (height >= top || height <= top - 3 * kCoarseStep) return 0.f;
+    return height > 0 ? 1 - height / top : 1;
+  });
   return surfels;
 }
 
