@@ -43,6 +43,7 @@ _TO_UPRIGHT = {
 }
 FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _MM_PER_RESOLUTION_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
+_NEARLY = 0.97
 _HUGE = 60_000_000  # pixels; to bound memory, threads decode such images in turn
 _one_huge_image = threading.Lock()
 _pillow_settings = threading.Lock()  # its limit on pixels is global, as are the warning filters
@@ -105,6 +106,17 @@ def reduced_size(width: int, height: int, long_side: int) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
+def _jpeg_size(width: int, height: int, long_side: int) -> tuple[int, int]:
+    """A size that the decoder gives directly, if one falls just short. That halves the time.
+
+    A quarter of a 12-megapixel photo is 1000 or 1008 pixels wide.
+    """
+    for divisor in (2, 4, 8):
+        if _NEARLY * long_side <= max(width, height) // divisor <= long_side:
+            return max(1, width // divisor), max(1, height // divisor)
+    return reduced_size(width, height, long_side)
+
+
 def _tags(image: Image.Image, directory: IFD | None = None) -> Mapping[int, Any]:
     """EXIF's first directory, or another. Damage there is no reason to lose the photo."""
     with _pillow_settings, warnings.catch_warnings(action="ignore"):
@@ -127,7 +139,8 @@ def upright_srgb(
 
     If `image` may change, a JPEG is decoded at a reduced size.
     """
-    size = reduced_size(*image.size, long_side)
+    is_jpeg = may_change and image.format in ("JPEG", "MPO")
+    size = (_jpeg_size if is_jpeg else reduced_size)(*image.size, long_side)
     draft = image.draft(None, size) if may_change else None
     with _one_huge_image if image.width * image.height > _HUGE else nullcontext():
         image.load()

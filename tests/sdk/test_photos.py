@@ -161,10 +161,22 @@ def test_damaged_exif_does_not_lose_the_photo(rgb, changes):
 
 
 def test_photos_of_48_and_200_megapixels_are_read():
-    for size in ((8000, 6000), (16320, 12240)):
+    for size, shape in (((8000, 6000), (750, 1000, 3)), ((16320, 12240), (768, 1024, 3))):
         photo = load_photo(encoded(Image.new("L", size, 90), "JPEG"))
-        assert (photo.width, photo.height, photo.pixels.shape) == (*size, (768, 1024, 3))
+        assert (photo.width, photo.height, photo.pixels.shape) == (*size, shape)
         assert (photo.pixels == 90).all()
+
+
+@pytest.mark.parametrize("size", [(1000, 752), (1003, 750)])
+def test_a_jpeg_decoded_at_a_quarter_keeps_its_geometry(size):
+    width, height = size
+    image = Image.new("L", size)
+    image.paste(255, (802, 602, 902, 702))
+    found = load_photo(encoded(image, "JPEG", quality=98), long_side=256).pixels[..., 0]
+    assert found.shape == (height // 4, width // 4)
+    rows, columns = (np.indices(found.shape) + 0.5).reshape(2, -1)
+    centre = np.average([columns, rows], 1, found.ravel()) / found.shape[::-1] * size
+    np.testing.assert_allclose(centre, (852, 652), atol=0.3)
 
 
 def test_a_home_folder_may_be_written_as_a_tilde(rgb, tmp_path, monkeypatch):
