@@ -8,6 +8,7 @@ void bind_files(py::module_& module);
 void bind_pipeline(py::module_& module);
 void bind_render(py::module_& module);
 void bind_solver(py::module_& module);
+void bind_voxel_decoder(py::module_& module);
 
 PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator([](std::exception_ptr thrown) {
@@ -27,4 +28,5 @@ PYBIND11_MODULE(_core, module) {
   bind_pipeline(module);
   bind_render(module);
   bind_solver(module);
+  bind_voxel_decoder(module);
 }

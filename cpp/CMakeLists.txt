@@ -16,7 +16,7 @@ target_include_directories(wildsplat SYSTEM PRIVATE ${WILDSPLAT_EIGEN_DIR} ${WIL
 target_link_libraries(wildsplat PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 wildsplat_warnings(wildsplat)
 
-foreach(part core cuda engine io one_pass pipeline render solver)
+foreach(part core cuda engine io one_pass pipeline render solver voxel_decoder)
   include(src/${part}/sources.cmake)
 endforeach()
 

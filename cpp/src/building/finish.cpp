@@ -9,19 +9,6 @@ namespace {
 
 constexpr int64_t kGaussiansPerCall = 4096;  // so that the network's layers stay in cache
 
-// Sums over the views. Pixels count by the Gaussian's share in them, and errors are in brightness.
-enum Feedback {
-  kPixels,
-  kMostPixels,  // in one view
-  kError,
-  kAbsoluteError,
-  kHarm,  // the gradient for its log opacity, in views that want less of it
-  kHelp,
-  kSizeGradient,
-  kViews,
-  kFeedback
-};
-
 // One backward pass gives three sums: the picture is drawn in the red channel, and the other two
 // are the same everywhere, so that they add nothing to the gradients of shape and opacity.
 Array<float> feedback_from(const Workshop& shop, const Gaussians& gaussians, const Views& views,
@@ -64,8 +51,8 @@ Array<float> feedback_from(const Workshop& shop, const Gaussians& gaussians, con
 
 }  // namespace
 
-void finish(const Workshop& shop, Gaussians& gaussians, const Surfels& surfels, const Views& views,
-            const std::vector<Camera>& cameras) {
+Array<float> finish(const Workshop& shop, Gaussians& gaussians, const Surfels& surfels,
+                    const Views& views, const std::vector<Camera>& cameras) {
   const int64_t count = gaussians.size();
   const int64_t step = shop.rows_per_call(kGaussiansPerCall);
   const Array<float> feedback = cameras.empty()
@@ -86,6 +73,7 @@ void finish(const Workshop& shop, Gaussians& gaussians, const Surfels& surfels, 
     std::ranges::copy(result.get("new_opacities"), &gaussians.opacities[first]);
     std::ranges::copy(result.get("new_sh"), &gaussians.sh[3 * first]);
   });
+  return feedback;
 }
 
 }  // namespace wildsplat

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <span>
 
-#include "building/voxels.h"
+#include "building/merged.h"
 
 namespace wildsplat {
 namespace {
@@ -34,7 +34,12 @@ Surfels merge_to_budget(const Workshop& shop, Surfels surfels, int64_t budget,
     sites.push_back(
         {surfel.shape.col(0), sheet <= kApronSheet ? sheet : surfel.opacity == kOpaque});
   }
-  const Voxels voxels = voxels_within(sites, budget, centre, distance);
+  return merged(shop, surfels, voxels_within(sites, budget, centre, distance));
+}
+
+}  // namespace
+
+Surfels merged(const Workshop& shop, const Surfels& surfels, const Voxels& voxels) {
   const size_t count = voxels.leaders.size();
 
   // Each call of the engine takes a run of whole voxels.
@@ -66,8 +71,6 @@ Surfels merge_to_budget(const Workshop& shop, Surfels surfels, int64_t budget,
   });
   return merged;
 }
-
-}  // namespace
 
 Surfels joined(const Workshop& shop, std::vector<Surfels> parts) {
   constexpr size_t kRoom = 1 << 18;  // costs nothing while it is untouched

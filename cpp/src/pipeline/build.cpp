@@ -7,6 +7,7 @@
 #include "building/lining.h"
 #include "image/resample.h"
 #include "pipeline/local_frame.h"
+#include "voxel_decoder/decode.h"
 #include "wildsplat/refine.h"
 
 namespace wildsplat {
@@ -15,14 +16,15 @@ void build_scene(const Workshop& shop, const Views& views, const Prediction& pre
                  const Light& light, const Layout& layout, const ReconstructOptions& options,
                  Scene& scene) {
   const int64_t budget = options.max_gaussians;
+  const bool own_head = prediction.has_gaussians() && !has_voxel_decoder(shop.model);
   // A head's ground is not replaced by the apron, and a guessed plane might cover it.
-  const bool guessed = prediction.has_gaussians() && layout.ground && !layout.ground->measured;
+  const bool guessed = own_head && layout.ground && !layout.ground->measured;
   const std::optional<Apron> apron = guessed ? std::nullopt : Apron::under(views, layout);
   Surfels surfaces, backdrop;
   // Parts of each run on one thread, so they go side by side, with the longest first.
   const std::function<void()> tasks[] = {
       [&] {
-        if (!prediction.has_gaussians())
+        if (!own_head)
           surfaces = fuse(shop.step(0, 3), views, apron ? layout.ground : std::nullopt);
       },
       [&] { scene.content = describe_content(shop.step(4, 12), views, layout, apron); },
@@ -33,13 +35,22 @@ void build_scene(const Workshop& shop, const Views& views, const Prediction& pre
   parallel_for(std::size(tasks), shop.threads, [&](int64_t i) { tasks[i](); });
 
   const Workshop rest = shop.part(1. / 3, 1);
-  if (prediction.has_gaussians())
+  if (own_head)
     return build_from_head(rest, views, prediction, light, std::move(backdrop), layout, budget,
                            scene);
-  // Merged to meet a budget, the lining would swell through the surfaces.
   const Surfels lining = lining_of(rest.part(0.25, 0.25), views);
-  if (std::ssize(surfaces) + std::ssize(backdrop) + std::ssize(lining) <= budget)
-    append(backdrop, lining);
+  // Only training gives a model this engine.
+  if (shop.model.has("draft"))
+    shop.run("draft", packed({surfaces, backdrop, lining, views, layout}));
+  if (has_voxel_decoder(shop.model) && !surfaces.empty()) {
+    const Decoded decoded =
+        decode_voxels(rest.part(0.25, 1),
+                      {std::move(surfaces), std::move(backdrop), lining, views, layout}, budget);
+    scene.gaussians = decoded.gaussians;
+    scene.content.sources = decoded.sources;
+    return;
+  }
+  add_lining(backdrop, lining, budget - std::ssize(surfaces));
   Surfels surfels =
       within_budget(rest.step(2, 8), std::move(surfaces), std::move(backdrop), budget, layout);
   keep_clear_of_cameras(rest.step(3, 8), surfels, views);
