@@ -16,6 +16,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("model", metavar="MODEL", help=f"{', '.join(SOURCES)}; or a model folder, with --tensorrt")
     add("-o", "--output", type=as_path, required=True, metavar="DIR", help="the folder to write")
     add("--weights", type=as_path, metavar="FILE", help="the checkpoint (default: from the hub)")
+    add("--decoder", type=as_path, metavar="FILE", help="a trained voxel decoder to add")
     add("--precision", choices=PRECISIONS, help="default: fp32, or bf16 with --tensorrt")
     add(
         "--photos",
@@ -41,7 +42,9 @@ def run(options: Namespace, progress: Progress) -> None:
     limits = {} if options.max_views is None else {"max_views": options.max_views}
     builder = Builder(**limits) if options.tensorrt else None
     if options.model not in SOURCES and as_path(options.model).is_dir():
-        if not builder or options.weights or options.precision or options.photos:
+        if not builder or any(
+            (options.weights, options.decoder, options.precision, options.photos)
+        ):
             raise WildSplatError(
                 "An exported folder can only be given plans. Use --tensorrt alone, or name a model."
             )
@@ -51,6 +54,7 @@ def run(options: Namespace, progress: Progress) -> None:
             options.model,
             options.output,
             weights=options.weights,
+            decoder=options.decoder,
             precision=options.precision,
             photos=options.photos,
             tensorrt=builder or False,

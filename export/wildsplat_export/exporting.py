@@ -31,6 +31,7 @@ def export_model(
     folder: PathLike,
     *,
     weights: PathLike | None = None,
+    decoder: PathLike | None = None,
     precision: str | None = None,
     photos: PathLike | Iterable[PhotoSource] | None = None,
     tensorrt: bool | Builder = False,
@@ -40,6 +41,7 @@ def export_model(
 
     `precision` is fp32 by default, and bf16 with `tensorrt`. fp8 and int8 calibrate on half of
     `photos`, and all but fp32 are measured on the other half. Without any, generated ones serve.
+    `decoder` is a voxel decoder's weights, and the folder then makes its Gaussians with that.
     """
     progress = or_silent(progress)
     precision = ("bf16" if tensorrt else "fp32") if precision is None else precision
@@ -53,14 +55,17 @@ def export_model(
         samples()
     if not isinstance(model, Source):
         model = find_source(model, None if weights is None else as_path(weights), progress)
+    if decoder is not None:
+        model = model.with_decoder(as_path(decoder))
 
     target = Target(precision, builder is not None, samples, ENCODER_AREA)
-    specs = [*model.own, *model.borrowed]
+    own = [*model.own, *model.decoder]
+    specs = [*own, *model.borrowed]
     with replacing_folder(as_path(folder)) as scratch:
         engines = {}
         for index, spec in enumerate(specs):
             progress(f"Exporting {model.name}", index / len(specs))
-            if index >= len(model.own):
+            if index >= len(own):
                 engines[spec.name] = _borrow(scratch, spec, target, calibrate=photos is not None)
             else:
                 sized = replace(target, area=model.one_pass["area"]) if model.one_pass else target

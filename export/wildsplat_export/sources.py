@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,14 @@ class Source:
     licence: str
     own: Sequence[GraphSpec] = ()
     one_pass: Mapping[str, int] | None = None
+    decoder: Sequence[GraphSpec] = ()
+
+    def with_decoder(self, weights: Path) -> Source:
+        """The same model, with the voxel decoder that a compact-voxels run trained."""
+        from wildsplat_export.voxel_decoder.graphs import decoder_graphs
+        from wildsplat_export.voxel_decoder.weights import load_decoder
+
+        return replace(self, decoder=decoder_graphs(load_decoder(weights)))
 
     @property
     def borrowed(self) -> list[GraphSpec]:
@@ -30,9 +38,9 @@ class Source:
 
 
 def _compact(name: str, weights: Path | None, progress: Progress) -> Source:
-    if weights is not None:
-        raise WildSplatError("compact carries its own weights. Leave out the weights file.")
-    return Source(name, "Apache-2.0")
+    """It carries its own weights, so a checkpoint can only be a voxel decoder's."""
+    source = Source(name, "Apache-2.0")
+    return source if weights is None else source.with_decoder(weights)
 
 
 def _public(name: str, weights: Path | None, progress: Progress) -> Source:

@@ -36,7 +36,7 @@ def open_source(source: Source, gpu: int | None, precision: str) -> _core.Model:
     load = partial(load_engine, facts=facts)
     engines = {
         spec.name: load(spec, device, precision if spec.photo_input else "fp32")
-        for spec in source.borrowed
+        for spec in (*source.borrowed, *source.decoder)
     } | {spec.name: load(spec, device, precision, replay=True) for spec in source.own}
     one_pass = None
     if source.one_pass:

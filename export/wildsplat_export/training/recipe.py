@@ -17,6 +17,7 @@ RECIPES: dict[str, str] = {
     "compact-guess": "wildsplat_export.compact.training.guess_recipe:GuessRecipe",
     "compact-finish": "wildsplat_export.compact.training.finish_recipe:FinishRecipe",
     "compact-appearance": "wildsplat_export.compact.training.appearance_recipe:AppearanceRecipe",
+    "compact-voxels": "wildsplat_export.voxel_decoder.recipe:VoxelRecipe",
 }
 
 

@@ -131,7 +131,7 @@ def test_compact_reuses_shipped_graphs_and_calibrates_on_real_weights(photos, tm
     ("arguments", "message"),
     [
         (["da3-smal"], "no model 'da3-smal'. Give one of: compact, da3-small"),
-        (["compact", "--weights", "other.safetensors"], "carries its own weights"),
+        (["compact", "--weights", "other.safetensors"], "holds no voxel decoder"),
         (["da3-small", "--weights", "absent"], "Cannot read absent"),
         (["da3-small", "--weights", "other.safetensors"], "is for another network"),
         (["wildsplat-tiny"], "has no published weights"),

@@ -173,3 +173,15 @@ def test_other_models_looks_and_damaged_branches_are_refused(
     # Any model can restyle any scene through its sources.
     red, _, blue = building_colour(reconstructor.restyle(branched, looks[1]), shots[0])
     assert blue > 1.5 * red
+
+
+def test_a_voxel_decoder_takes_the_place_of_a_head(network, headed, shots, held_out):
+    from wildsplat_export.compact.training.recording import Recorder
+    from wildsplat_export.voxel_decoder.problems import closed_form
+
+    recorder = Recorder(network.model, [], closed_form(2, 2))
+    scene = posed(recorder.reconstructor, shots)
+    assert recorder.calls["voxel_heads"] and len(scene) < len(headed) / 2
+    found = held_out(network, scene)
+    assert found["psnr"] > 18.5
+    assert min(found["building"], found["ground"]) > 0.85

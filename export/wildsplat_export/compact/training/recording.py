@@ -18,7 +18,7 @@ Example = dict[str, Tensor]
 
 
 @cache
-def _opened(model: str) -> Model:
+def _opened(model: str | Model) -> Model:
     return open_model(model, threads=1)
 
 
@@ -41,7 +41,7 @@ class Recorder:
 
     def __init__(
         self,
-        model: str,
+        model: str | Model,
         tapped: Iterable[str],
         stand_ins: Mapping[str, Callable[[Arrays], Arrays]] | None = None,
     ) -> None:
@@ -49,7 +49,12 @@ class Recorder:
         self.calls: dict[str, list[Arrays]] = defaultdict(list)
         runs = {name: opened.engine(name).run for name in tapped} | dict(stand_ins or {})
         engines = {name: _Tapped(run, self.calls[name]) for name, run in runs.items()}
-        tapped_model = Model(name=model, licence=opened.licence, engines=opened.engines | engines)
+        tapped_model = Model(
+            name=opened.name,
+            licence=opened.licence,
+            engines=opened.engines | engines,
+            one_pass=opened.one_pass,
+        )
         self.reconstructor = Reconstructor(tapped_model, threads=1)
 
 

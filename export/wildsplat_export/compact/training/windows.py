@@ -32,7 +32,7 @@ class Window:
 
 
 class Target(ABC):
-    sides = (112, 80, 56, 40)
+    sides: tuple[int, ...] = (112, 80, 56, 40)
     most_gaussians = 60_000  # in a window; it shrinks until it has no more
 
     def __init__(self, scene: Example, target: Example) -> None:
