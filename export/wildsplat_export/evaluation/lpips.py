@@ -47,15 +47,16 @@ class Lpips(nn.Module):
 
     def forward(self, image: Tensor, truth: Tensor) -> Tensor:
         """RGB in 0..1, [B, 3, H, W], to distances [B]."""
+        return self.between(self.features(image), self.features(truth))
+
+    def between(self, first: list[Tensor], second: list[Tensor]) -> Tensor:
         distances = [
             ((ours - theirs).square().mean((2, 3)) * weights).sum(1)
-            for ours, theirs, weights in zip(
-                self._features(image), self._features(truth), self.weights, strict=True
-            )
+            for ours, theirs, weights in zip(first, second, self.weights, strict=True)
         ]
         return torch.stack(distances).sum(0)
 
-    def _features(self, image: Tensor) -> list[Tensor]:
+    def features(self, image: Tensor) -> list[Tensor]:
         x = self.normalise(image).contiguous(memory_format=torch.channels_last)
         features: list[Tensor] = []
         for stage in self.stages:

@@ -62,6 +62,24 @@ def evaluate(
     return Report([_Run(protocol, *run).score(or_silent(progress)) for run in runs])
 
 
+def held_out_figures(
+    reconstructor: Reconstructor,
+    scene: Scene,
+    known: KnownScene,
+    measures: dict[str, Callable[[Tensor, Tensor], Tensor]],
+    pictures: Path | None = None,
+) -> dict[str, float]:
+    """What `evaluate` gives with `cameras="given"`, for a scene that is already made."""
+    run = _Run(
+        _Protocol(reconstructor, "given", "balanced", 448, measures, pictures),
+        known,
+        len(scene.views),
+    )
+    run.scene = scene
+    run.placed = {photo: photo.camera for photo in run.context}
+    return averaged(map(run._held_out, known.targets))
+
+
 @dataclass(frozen=True)
 class _Protocol:
     reconstructor: Reconstructor
