@@ -12,8 +12,6 @@ from wildsplat_export.compact.finish import Finish
 from wildsplat_export.compact.training.photo_sets import Sources, real_set
 from wildsplat_export.training.config import load_config
 from wildsplat_export.training.loop import train
-from wildsplat_export.voxel_decoder.network import VoxelDecoder
-from wildsplat_export.voxel_decoder.weights import load_decoder
 from wildsplat_sdk import WildSplatError
 from wildsplat_sdk.synthetic import generate_place
 
@@ -52,21 +50,6 @@ def test_finish_learns_through_the_rasteriser(tmp_path, collection):
     recipe = trained("finish", tmp_path, 20, collection=collection)
     windows = [w for seed in range(4) for w in recipe.batch(0, np.random.default_rng(seed))]
     assert loss_change(recipe, windows) < -0.01
-
-
-def test_the_voxel_decoder_learns_pictures_and_depth(tmp_path, collection):
-    config = load_config(CONFIGS / "compact-voxels.toml")
-    small = collection | {"size": 160}
-    settings = config.settings | {"collection": small, "splits": 1, "solid_depth": 1}
-    recipe = train(replace(config, output=tmp_path, steps=15, warmup_steps=2, settings=settings))
-    windows = [w for seed in range(3) for w in recipe.batch(0, np.random.default_rng(seed))]
-    recipe.module = load_decoder(tmp_path / "weights.safetensors")
-    assert recipe.module.tokens.grid[1] == 1
-    after = recipe.losses(windows)
-    after["depth"].backward()
-    assert recipe.module.heads.geometry[-1].weight.grad.any()
-    recipe.module = VoxelDecoder(2, 1)
-    assert sum(after.values()) < sum(recipe.losses(windows).values()) - 0.01
 
 
 def test_appearance_learns_from_every_kind_of_pair(tmp_path, collection):

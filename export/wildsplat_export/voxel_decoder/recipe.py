@@ -30,12 +30,14 @@ class VoxelSettings:
     voxel_size: float = 1.9  # its square is the mean number of surfels in a voxel
     splits: int = 2
     solid_depth: float = 0  # the weight of the depth loss, where the true depth is known
+    detail: float = 1  # the weight of the penalty for missing edges, against that in `finish`
     held_out_every: int = 6
 
     def __post_init__(self) -> None:
         require(self.voxel_size >= 1, "settings.voxel_size", "1 or more")
         require(1 <= self.splits <= MOST_SPLITS, "settings.splits", f"from 1 to {MOST_SPLITS}")
         require(self.solid_depth >= 0, "settings.solid_depth", "0 or more")
+        require(self.detail >= 0, "settings.detail", "0 or more")
         require(self.held_out_every >= 2, "settings.held_out_every", "2 or more")
 
 
@@ -101,6 +103,7 @@ class VoxelRecipe(Recipe):
         truth = window.depth if self.settings.solid_depth else None
         drawn = draw(self.module, window, depth="mean" if truth is None else "solid")
         losses = picture_losses(_picture(drawn.rgb), window.photo, window.target_error)
+        losses["detail"] = self.settings.detail * losses["detail"]
         depth = torch.zeros(())
         if truth is not None:
             depth = (_depth_errors(drawn, truth) / _DEPTH_KNEE).log1p().sum() / truth.numel()

@@ -1,4 +1,4 @@
-"""A decoder's weights, through `wildsplat export`, to scenes."""
+"""From a decoder's weights to scenes. Tracing its graphs is slow, so those tests are `large`."""
 
 import json
 from dataclasses import replace
@@ -19,7 +19,7 @@ from wildsplat_export.voxel_decoder.graphs import decoder_graphs
 from wildsplat_export.voxel_decoder.network import VoxelDecoder
 from wildsplat_sdk import Scene, WildSplatError, _core
 from wildsplat_sdk.cli import main
-from wildsplat_sdk.models import Model
+from wildsplat_sdk.models import Model, open_model
 from wildsplat_sdk.progress import silent
 
 ENGINES = ("voxel_tokens", "voxel_unet", "voxel_heads")
@@ -34,8 +34,9 @@ def folder(weights, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def recorder(folder):
-    return Recorder(str(folder), [], {"draft": lambda _: {}})
+def recorder(reconstructor, weights):
+    model = on_torch(reconstructor.model, find_source("compact", weights, silent).decoder)
+    return Recorder(model, [], {"draft": lambda _: {}})
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +71,7 @@ def on_torch(model, specs):
     return Model(name="compact", licence="Apache-2.0", engines=model.engines | engines)
 
 
-def test_a_folder_with_a_decoder_uses_it(decoded, draft, line):
+def test_a_model_with_a_decoder_uses_it(decoded, draft, line):
     assert len(decoded) < 0.45 * (len(draft["surfaces"]) + len(draft["backdrop"]))
     frame = decoded.render(line[1].camera)
     assert frame.alpha.min() > 0.9
@@ -104,11 +105,10 @@ def test_a_saved_scene_restyles(recorder, decoded, place, line, tmp_path):
     assert after > before + 5
 
 
-def test_the_torch_backend_and_other_threads_decode_alike(recorder, weights, draft):
-    model = recorder.reconstructor.model
-    specs = find_source("compact", weights, silent).decoder
-    expected, *_ = _core.decode_draft(model, draft, 1)
-    actual, *_ = _core.decode_draft(on_torch(model, specs), draft, 2)
+@pytest.mark.large
+def test_an_exported_folder_decodes_as_torch_does_on_other_threads(recorder, folder, draft):
+    expected, *_ = _core.decode_draft(recorder.reconstructor.model, draft, 1)
+    actual, *_ = _core.decode_draft(open_model(folder), draft, 2)
     for name in ("means", "quats", "scales", "opacities", "sh"):
         np.testing.assert_allclose(getattr(actual, name), getattr(expected, name), 1e-4, 1e-4)
 
@@ -129,6 +129,7 @@ def test_untrained_heads_change_nothing():
         torch.testing.assert_close(output, inputs[name.removeprefix("new_")])
 
 
+@pytest.mark.large
 def test_tensorrt_builds_it(folder, tmp_path):
     pytest.importorskip("tensorrt_rtx")
     builder = Builder(capabilities=(89,), optimisation=0)
