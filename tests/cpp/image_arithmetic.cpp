@@ -24,6 +24,7 @@ int main(int, char** words) {
     return Sweep{read(size.shape()), read({number(2)}), read({number(2)})};
   };
   if (operation == "resize") write(resized(read(size.shape(2)), {number(3), number(2)}));
+  if (operation == "blur") write(blurred(read(size.shape(2)), number(2)));
   if (operation == "features") write(contrast_features(read(size.shape(2))));
   if (operation == "segment") {
     const Map image = read(size.shape(3));

@@ -50,6 +50,15 @@ def test_resizing_agrees_with_pillow(run, random, size):
     assert np.allclose(found, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("size", [(1, 1), (6, 4), (3, 5), (12, 37)])
+def test_blurring_takes_the_mean_of_what_lies_inside_the_image(run, random, size):
+    planes = random.random((2, *size))
+    sums, counts = (
+        uniform_filter(x, (1, 5, 5), mode="constant") for x in (planes, np.ones_like(planes))
+    )
+    assert np.allclose(run("blur", (*size, 2), planes), (sums / counts).ravel(), atol=1e-5)
+
+
 def test_features_ignore_exposure(run, random):
     grey, mask = random.random((20, 30)), np.ones((20, 30))
     ours, theirs = (run("features", grey.shape, image, mask) for image in (grey, 0.1 + 0.4 * grey))

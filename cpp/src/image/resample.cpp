@@ -92,12 +92,17 @@ WILDSPLAT_VECTORISED void filter_band(const float* plane, int stride, const Taps
   }
 }
 
+Shape resized_shape(const Map& map, Size size) {
+  Shape shape = map.shape();
+  shape.end()[-2] = size.height;
+  shape.back() = size.width;
+  return shape;
+}
+
 Map filtered(const Map& map, const Taps& columns, const Taps& rows) {
   const Size from = size_of(map), to{int(columns.first.size()), int(rows.first.size())};
-  Shape shape = map.shape();
-  shape.end()[-2] = to.height;
-  shape.back() = to.width;
-  Map result(shape), scratch({2 * kBand, std::max(from.width, to.width)}), last({kBand, to.width});
+  Map result(resized_shape(map, to)), scratch({2 * kBand, std::max(from.width, to.width)}),
+      last({kBand, to.width});
   float* out = result.data();
   for (const float* plane = map.begin(); plane < map.end(); plane += from.area()) {
     for (int top = 0; top < to.height; top += kBand) {
@@ -111,10 +116,71 @@ Map filtered(const Map& map, const Taps& columns, const Taps& rows) {
   return result;
 }
 
+// Away from its ends, every column of a row has the same weights, so nothing need be turned.
+WILDSPLAT_VECTORISED void convolve_plane(const float* plane, const Taps& columns, const Taps& rows,
+                                         float* scratch, float* out) {
+  const int width = int(columns.first.size()), count = columns.count;
+  const int edge = count < width ? count / 2 : width, inner = std::max(0, width - 2 * edge);
+  for (size_t y = 0; y < rows.first.size(); ++y, out += width) {
+    blend_rows(plane + rows.first[y] * width, width, &rows.weights[y * rows.count], rows.count,
+               width, scratch);
+    if (inner) blend_rows(scratch, 1, &columns.weights[edge * count], count, inner, out + edge);
+    for (int x = 0; x < width; x += x + 1 == edge ? inner + 1 : 1) {
+      const float* weights = &columns.weights[x * count];
+      out[x] = std::inner_product(weights, weights + count, scratch + columns.first[x], 0.f);
+    }
+  }
+}
+
 template <typename Kernel>
 Map convolved(const Map& map, float support, Kernel kernel) {
-  const auto taps = [&](int count) { return Taps(count, count, 0, 1, support, kernel); };
-  return filtered(map, taps(size_of(map).width), taps(size_of(map).height));
+  const Size size = size_of(map);
+  const Taps columns(size.width, size.width, 0, 1, support, kernel),
+      rows(size.height, size.height, 0, 1, support, kernel);
+  Map result(map.shape()), scratch({size.width});
+  for (int64_t plane = 0; plane < map.size(); plane += size.area())
+    convolve_plane(&map[plane], columns, rows, scratch.data(), &result[plane]);
+  return result;
+}
+
+// Linear resampling to twice the size, which is most of what stereo asks for. `scratch` has room
+// for a row and two more.
+WILDSPLAT_VECTORISED void double_plane(const float* plane, Size size, float* __restrict scratch,
+                                       float* __restrict out) {
+  const int width = size.width;
+  for (int y = 0; y < 2 * size.height; ++y, out += 2 * width) {
+    const float* near = plane + y / 2 * width;
+    const float* far = plane + std::clamp(y / 2 + y % 2 * 2 - 1, 0, size.height - 1) * width;
+#pragma omp simd
+    for (int x = 0; x < width; ++x) scratch[x + 1] = 0.75f * near[x] + 0.25f * far[x];
+    scratch[0] = scratch[1], scratch[width + 1] = scratch[width];
+#pragma omp simd
+    for (int x = 0; x < width; ++x) {
+      out[2 * x] = 0.75f * scratch[x + 1] + 0.25f * scratch[x];
+      out[2 * x + 1] = 0.75f * scratch[x + 1] + 0.25f * scratch[x + 2];
+    }
+  }
+}
+
+Map doubled(const Map& map) {
+  const Size size = size_of(map);
+  Map result(resized_shape(map, {2 * size.width, 2 * size.height})), scratch({size.width + 2});
+  for (int64_t plane = 0; plane < map.size(); plane += size.area())
+    double_plane(&map[plane], size, scratch.data(), &result[4 * plane]);
+  return result;
+}
+
+WILDSPLAT_VECTORISED void split_channels(const uint8_t* pixels, int64_t channels, int64_t area,
+                                         float* __restrict planes) {
+  // A constant stride lets the loop be vectorised.
+  const auto split = [=](auto stride) {
+#pragma omp simd
+    for (int64_t i = 0; i < area; ++i) {
+      for (int c = 0; c < 3; ++c)
+        planes[c * area + i] = float(pixels[stride * i + c]) * (1.f / 255);
+    }
+  };
+  channels == 3 ? split(std::integral_constant<int, 3>()) : split(channels);
 }
 
 }  // namespace
@@ -130,10 +196,7 @@ Size fitted(Size size, double area, int unit) {
 Map planar(const Photo& photo) {
   const int64_t channels = photo.dim(2), area = photo.size() / channels;
   Map image({3, photo.dim(0), photo.dim(1)});
-  for (int c = 0; c < 3; ++c) {
-    for (int64_t i = 0; i < area; ++i)
-      image[c * area + i] = float(photo[channels * i + c]) * (1.f / 255);
-  }
+  split_channels(photo.data(), channels, area, image.data());
   return image;
 }
 
@@ -160,6 +223,9 @@ Map brightness(const Map& image) {
 Map resized(const Map& map, Size size, Filter filter, const Window& window) {
   const Size from = size_of(map);
   if (size == from && window == Window{}) return map.clone();
+  if (size == Size{2 * from.width, 2 * from.height} && window == Window{} &&
+      filter == Filter::kLinear)
+    return doubled(map);
   return filtered(map, resampling_taps(from.width, size.width, window.left, window.right, filter),
                   resampling_taps(from.height, size.height, window.top, window.bottom, filter));
 }

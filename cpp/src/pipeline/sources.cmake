@@ -15,5 +15,6 @@ target_sources(wildsplat PRIVATE
 
 # See core/vectorised.h. The first flag only enables `omp simd`, and links no OpenMP runtime.
 set_source_files_properties(
-  src/image/resample.cpp src/image/segment.cpp src/depth/peak.cpp src/depth/volume.cpp
+  src/image/resample.cpp src/image/segment.cpp src/depth/cross_check.cpp src/depth/peak.cpp
+  src/depth/volume.cpp
   PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
