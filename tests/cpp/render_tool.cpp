@@ -1,6 +1,8 @@
 // render_tool IN.ply OUT.ply: writes an image, its solid depth, and their gradient for the means.
+// Then it writes the credit of the first 400 Gaussians, with a fifth of their opacity.
 #include <cstdio>
 
+#include "render/credit.h"
 #include "wildsplat/gradients.h"
 #include "wildsplat/ply.h"
 
@@ -22,4 +24,11 @@ int main(int argc, char** argv) {
   for (const auto& array : {frame.rgb, frame.depth, gradients.gaussians.means}) {
     std::fwrite(array.data(), sizeof(float), array.size(), stdout);
   }
+
+  wildsplat::Gaussians faint = gaussians;
+  for (float& opacity : faint.opacities) opacity /= 5;
+  wildsplat::give_credit(faint, 400, camera, wildsplat::Array<float>({70, 150}, 0.48f), frame.alpha,
+                         1, [](int64_t first, int64_t end, const wildsplat::Credit* credits) {
+                           std::fwrite(credits + first, sizeof *credits, end - first, stdout);
+                         });
 }

@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,8 @@ def test_neon_agrees_with_this_machine(tmp_path):
     )
     save_ply(scene, tmp_path / "in.ply")
     output = subprocess.check_output([EMULATOR, "tool", "in.ply", "out.ply"], cwd=tmp_path)
-    rgb, depth, d_means = np.split(np.frombuffer(output, np.float32), [70 * 150 * 3, 70 * 150 * 4])
+    ends = np.cumsum([70 * 150 * 3, 70 * 150, 500 * 3])
+    rgb, depth, d_means, credit = np.split(np.frombuffer(output, np.float32), ends)
 
     camera = Camera.looking_at((0, 0, 0), position=(0, 0, -4), focal=100, width=150, height=70)
     frame = render(scene, camera, depth="solid")
@@ -56,3 +58,22 @@ def test_neon_agrees_with_this_machine(tmp_path):
     assert np.mean((rgb - frame.rgb.ravel()) ** 2) < 1e-9
     assert np.linalg.norm(d_means - expected) < 1e-3 * np.linalg.norm(expected)
     assert (load_ply(tmp_path / "out.ply").sh == scene.sh).all()
+
+    faint = replace(scene, opacities=scene.opacities / 5)
+    expected = credit_from_gradients(faint, camera, 0.48, frame.alpha)[:400]
+    errors = np.linalg.norm(credit.reshape(400, 5) - expected, axis=0)
+    assert (errors < 1e-3 * np.linalg.norm(expected, axis=0)).all()
+
+
+def credit_from_gradients(scene, camera, brightness, weight):
+    frame = render(scene, camera, background=(0.5, 0.5, 0.5))
+    error = frame.rgb.mean(2) - brightness
+    found = [
+        render_backward(scene, camera, frame, d_rgb=np.dstack([weight * values / 3] * 3))
+        for values in (1, error, np.abs(error))
+    ]
+    # A channel that is clamped at 0 has no gradient.
+    lit = found[0].sh[:, 0].argmax(1)
+    shares = [3 * each.sh[np.arange(len(lit)), 0, lit] / 0.28209479 for each in found]
+    size = (found[1].scales * scene.scales).sum(1)
+    return np.stack([*shares, found[1].opacities * scene.opacities, size], 1)

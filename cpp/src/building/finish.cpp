@@ -2,49 +2,43 @@
 
 #include <cstring>
 
-#include "wildsplat/gradients.h"
+#include "pipeline/local_frame.h"
+#include "render/credit.h"
 
 namespace wildsplat {
 namespace {
 
 constexpr int64_t kGaussiansPerCall = 4096;  // so that the network's layers stay in cache
 
-// One backward pass gives three sums: the picture is drawn in the red channel, and the other two
-// are the same everywhere, so that they add nothing to the gradients of shape and opacity.
-Array<float> feedback_from(const Workshop& shop, const Gaussians& gaussians, const Views& views,
-                           const std::vector<Camera>& cameras) {
-  Array<float> feedback({gaussians.size(), kFeedback}, 0);
-  Gaussians grey = gaussians;
-  grey.sh = Array<float>(gaussians.sh.shape(), 0);
-  for (int64_t i = 0; i < grey.sh.size(); i += 3)
-    grey.sh[i] = Vector3f::Map(&gaussians.sh[i]).mean();
-  const RenderOptions drawing{.threads = shop.threads, .background = {0.5f, 0.5f, 0.5f}};
-  for (size_t index = 0; index < cameras.size(); ++index) {
-    shop.progress(double(index) / double(cameras.size()));
-    const View& view = views[index];
-    const int area = view.size.area();
-    const Frame frame = render(grey, cameras[index], drawing);
-    Frame slope{Array<float>(frame.rgb.shape()), {}, {}};
-    for (int i = 0; i < area; ++i) {
-      const float error =
-          frame.rgb[3 * i] - (view.image[i] + view.image[area + i] + view.image[2 * area + i]) / 3;
-      Vector3f::Map(&slope.rgb[3 * i]) = view.presence[i] * Vector3f(error, 1, std::abs(error));
-    }
-    const Gaussians found = render_backward(grey, cameras[index], frame, slope, drawing).gaussians;
-    for (int64_t g = 0; g < gaussians.size(); ++g) {
-      const float pixels = found.sh[3 * g + 1] / kShC0;
+// For the first `count` Gaussians.
+Array<float> feedback_from(const Workshop& shop, const Gaussians& gaussians, int64_t count,
+                           const Views& views) {
+  Array<float> feedback = bulk_array({count, kFeedback});
+  std::ranges::fill(feedback, 0);
+  const auto add = [&](int64_t first, int64_t end, const Credit* credits) {
+    for (int64_t g = first; g < end; ++g) {
+      const auto& [pixels, error, absolute_error, opacity, size] = credits[g];
       if (!(pixels > 0)) continue;
       float* sums = &feedback[g * kFeedback];
-      const float opacity = found.opacities[g] * gaussians.opacities[g];
       sums[kPixels] += pixels;
       sums[kMostPixels] = std::max(sums[kMostPixels], pixels);
-      sums[kError] += found.sh[3 * g] / kShC0;
-      sums[kAbsoluteError] += found.sh[3 * g + 2] / kShC0;
-      sums[opacity > 0 ? kHarm : kHelp] += std::abs(opacity);
-      sums[kSizeGradient] +=
-          Vector3f::Map(&found.scales[3 * g]).dot(Vector3f::Map(&gaussians.scales[3 * g]));
+      sums[kError] += error;
+      sums[kAbsoluteError] += absolute_error;
+      sums[kHarm] += std::max(opacity, 0.f);
+      sums[kHelp] -= std::min(opacity, 0.f);
+      sums[kSizeGradient] += size;
       sums[kViews] += std::min(1.f, 10 * pixels);
     }
+  };
+  for (size_t index = 0; index < views.size(); ++index) {
+    shop.progress(double(index) / double(views.size()));
+    const View& view = views[index];
+    const int area = view.size.area();
+    Map grey(view.size.shape());
+    for (int i = 0; i < area; ++i)
+      grey[i] = (view.image[i] + view.image[area + i] + view.image[2 * area + i]) / 3;
+    give_credit(gaussians, count, camera_of(view.camera, view.size), grey, view.presence,
+                shop.threads, add);
   }
   return feedback;
 }
@@ -52,20 +46,18 @@ Array<float> feedback_from(const Workshop& shop, const Gaussians& gaussians, con
 }  // namespace
 
 Array<float> finish(const Workshop& shop, Gaussians& gaussians, const Surfels& surfels,
-                    const Views& views, const std::vector<Camera>& cameras) {
-  const int64_t count = gaussians.size();
+                    const Views& views) {
+  int64_t count = gaussians.size();
+  while (count > 0 && surfels[count - 1].cues[kIsSurface] == Cues()[kIsSurface]) --count;
   const int64_t step = shop.rows_per_call(kGaussiansPerCall);
-  const Array<float> feedback = cameras.empty()
-                                    ? Array<float>({step, kFeedback}, 0)
-                                    : feedback_from(shop.part(0, 0.8), gaussians, views, cameras);
-  const Array<float> sh = gaussians.sh.reshaped({count, 3});
+  const Array<float> feedback = feedback_from(shop.part(0, 0.8), gaussians, count, views);
+  const Array<float> sh = gaussians.sh.reshaped({gaussians.size(), 3});
   shop.part(0.8, 1).for_runs(count, step, [&](int64_t first, int64_t end) {
-    const int64_t row = cameras.empty() ? 0 : first;
     Array<uint8_t> cues({end - first, kCues});
     for (int64_t g = first; g < end; ++g)
       std::memcpy(&cues[(g - first) * kCues], surfels[g].cues.data(), kCues);
     const Tensors result = shop.run("finish", {{"cues", cues},
-                                               {"feedback", feedback.slice(row, row + end - first)},
+                                               {"feedback", feedback.slice(first, end)},
                                                {"scales", gaussians.scales.slice(first, end)},
                                                {"opacities", gaussians.opacities.slice(first, end)},
                                                {"sh", sh.slice(first, end)}});

@@ -18,9 +18,9 @@ enum Feedback {
 };
 
 // Lets the `finish` network set the opacity, size and colour of the Gaussians made from `surfels`.
-// Given the views' `cameras`, it first learns how each Gaussian helps or harms their pictures, and
-// returns that as [G, kFeedback].
+// It first learns how each helps or harms the views' pictures, and returns that as [G, kFeedback].
+// The backdrop comes last, has no rows there, and stays as it is.
 Array<float> finish(const Workshop& shop, Gaussians& gaussians, const Surfels& surfels,
-                    const Views& views, const std::vector<Camera>& cameras);
+                    const Views& views);
 
 }  // namespace wildsplat

@@ -55,11 +55,7 @@ void build_scene(const Workshop& shop, const Views& views, const Prediction& pre
       within_budget(rest.step(2, 8), std::move(surfaces), std::move(backdrop), budget, layout);
   keep_clear_of_cameras(rest.step(3, 8), surfels, views);
   scene.gaussians = to_gaussians(rest.step(3, 8), surfels);
-  std::vector<Camera> cameras;
-  if (options.quality != Quality::kFast) {
-    for (const View& view : views) cameras.push_back(camera_of(view.camera, view.size));
-  }
-  finish(rest.step(1, 2), scene.gaussians, surfels, views, cameras);
+  finish(rest.step(1, 2), scene.gaussians, surfels, views);
   scene.content.sources = sources_of(rest.part(1, 1), surfels);
 }
 

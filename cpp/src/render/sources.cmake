@@ -1,7 +1,7 @@
 set(cpu src/render/cpu)
 target_sources(wildsplat PRIVATE src/render/view.cpp
   ${cpu}/dispatch.cpp ${cpu}/kernels_baseline.cpp ${cpu}/projected_scene.cpp ${cpu}/render.cpp
-  ${cpu}/render_backward.cpp)
+  ${cpu}/render_backward.cpp ${cpu}/credit.cpp)
 set(refine src/render/refine)
 target_sources(wildsplat PRIVATE ${refine}/images.cpp ${refine}/optimiser.cpp
   ${refine}/patch_alignment.cpp

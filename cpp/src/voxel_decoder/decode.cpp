@@ -145,8 +145,7 @@ Decoded decode_voxels(const Workshop& shop, Draft draft, int64_t budget) {
   std::ranges::copy(grid.owners, decoded.owners.begin());
   std::vector<Camera> cameras;
   for (const View& view : views) cameras.push_back(camera_of(view.camera, view.size));
-  const Array<float> feedback =
-      finish(shop.part(0.3, 0.5), decoded.gaussians, parts, views, cameras);
+  const Array<float> feedback = finish(shop.part(0.3, 0.5), decoded.gaussians, parts, views);
   const Clues clues = clues_for(shop.part(0.5, 0.8), decoded.gaussians, parts, surfaces, grid,
                                 views, feedback, cameras);
   const Array<float> features =

@@ -32,14 +32,20 @@ WILDSPLAT_INLINE GradientPixels read_pixels(const Tile& tile, int vector, const 
   return p;
 }
 
-// Leaves the sum of the lanes of sums[i] as the i-th float of `sums`.
+// Leaves the sum of the lanes of sums[i] as the i-th float of `sums`. It first adds within groups
+// of four lanes, since shuffles between them are several times slower.
 template <int Count, int Width = kLanes>
 WILDSPLAT_INLINE void sum_lanes(Float* sums) {
   if constexpr (Width > 1) {
+    constexpr bool kWithin = 4 * Width > kLanes;
+    constexpr auto kFirst = [](int lane) {
+      const int group = lane / 4, k = lane % 4;
+      return kWithin ? k / 2 * kLanes + 4 * group + k % 2 * 2 : 8 * group + k;
+    };
+    constexpr auto kSecond = [](int lane) { return decltype(kFirst)()(lane) + (kWithin ? 1 : 4); };
     for (int i = 0; i < Count; i += 2) {
       const Float pair[] = {sums[i], i + 1 < Count ? sums[i + 1] : Float(0.f)};
-      sums[i / 2] = pick<2, [](int lane) { return 2 * lane; }>(pair) +
-                    pick<2, [](int lane) { return 2 * lane + 1; }>(pair);
+      sums[i / 2] = pick<2, kFirst>(pair) + pick<2, kSecond>(pair);
     }
     sum_lanes<(Count + 1) / 2, Width / 2>(sums);
   }
@@ -55,17 +61,22 @@ WILDSPLAT_INLINE void add_moments(Float h, Float across, Float down,
   d.down_down += h * down * down;
 }
 
-// Adds up the lanes of `d`, and then of any `more`.
-WILDSPLAT_INLINE void accumulate(SplatSums& out, const splat::SplatGradient<Float>& d,
-                                 auto... more) {
-  constexpr int kCount = kSplatSums + sizeof...(more);
-  Float sums[] = {d.h,       d.across,  d.down,    d.across_across, d.across_down, d.down_down,
-                  d.color.x, d.color.y, d.color.z, d.depth,         more...};
+// Adds the sum of the lanes of each of `values` to its place in `out`.
+WILDSPLAT_INLINE void add_lane_sums(SplatSums& out, auto... values) {
+  constexpr int kCount = sizeof...(values);
+  Float sums[] = {values...};
   sum_lanes<kCount>(sums);
   for (int i = 0; i < kCount; i += kLanes) {
     const Float total = load(out.values + i) + sums[i / kLanes];
     std::memcpy(out.values + i, &total.lanes, sizeof total);
   }
+}
+
+// Adds up the lanes of `d`, and then of any `more`.
+WILDSPLAT_INLINE void accumulate(SplatSums& out, const splat::SplatGradient<Float>& d,
+                                 auto... more) {
+  add_lane_sums(out, d.h, d.across, d.down, d.across_across, d.across_down, d.down_down, d.color.x,
+                d.color.y, d.color.z, d.depth, more...);
 }
 
 inline void blend_region_backward(const splat::View& view, const Region& region,

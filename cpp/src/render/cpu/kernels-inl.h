@@ -3,6 +3,7 @@
 
 #include "render/cpu/blend-inl.h"
 #include "render/cpu/blend_backward-inl.h"
+#include "render/cpu/credit-inl.h"
 #include "render/cpu/project-inl.h"
 #include "render/cpu/project_backward-inl.h"
 #include "render/cpu/solid_backward-inl.h"
@@ -14,6 +15,7 @@ const Kernels kKernels{project_words,
                         blend_region<DepthMode::kSolid>},
                        blend_region_backward,
                        solid_region_backward,
-                       project_words_backward};
+                       project_words_backward,
+                       credit_region};
 
 }  // namespace wildsplat::cpu::WILDSPLAT_ISA

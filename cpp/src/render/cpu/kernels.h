@@ -106,6 +106,9 @@ struct Kernels {
   void (*project_backward)(const splat::View&, const SceneData&, int64_t first_word,
                            int64_t end_word, const float* sums, int stride, const SceneGradients&,
                            splat::ViewGradient<double>&);
+  // Adds a Credit to the sums of each of the region's splats whose index is under `judged`.
+  void (*credit)(const splat::View&, const Region&, int64_t judged, const float* brightness,
+                 const float* weight, SplatSums*);
 };
 
 namespace baseline {

@@ -1,8 +1,5 @@
-#include <cstring>
-
 #include "core/shape_text.h"
-#include "render/cpu/buffers.h"
-#include "render/cpu/projected_scene.h"
+#include "render/cpu/splat_totals.h"
 #include "wildsplat/error.h"
 #include "wildsplat/gradients.h"
 
@@ -23,29 +20,10 @@ cpu::ConstPlanes planes_of(const Frame& frame, const Camera& camera, bool may_be
           plane("alpha", frame.alpha, size)};
 }
 
-// One region's part of the gradient of a splat that it shares with others.
-template <int Sums>
-struct Share {
-  uint32_t index;
-  float sums[Sums];
-};
-
-// Splats inside one region are written in place. The others' parts are added afterwards, in the
-// regions' order, so that threads neither race nor change the rounding.
 template <int Sums>
 const float* blend_backward(const cpu::ProjectedScene& scene, const cpu::ConstPlanes& frame,
                             const cpu::ConstPlanes& gradient) {
-  constexpr int kLookAhead = 32;
-  thread_local Array<float> total_buffer;
-  float* totals = cpu::reuse(total_buffer, scene.projected.words * cpu::kWord * Sums);
-  scene.for_each_chunk([&](int, int64_t first, int64_t end) {
-    std::fill(totals + first * cpu::kWord * Sums, totals + end * cpu::kWord * Sums, 0.f);
-  });
-  std::vector<std::vector<Share<Sums>>> shares(scene.region_count());
-  scene.for_each_region([&](int index, const cpu::Region& region) {
-    thread_local Array<cpu::SplatSums> sum_buffer;
-    cpu::SplatSums* sums = cpu::reuse(sum_buffer, region.count);
-    std::fill_n(sums, region.count, cpu::SplatSums{});
+  return cpu::splat_totals<Sums>(scene, [&](const cpu::Region& region, cpu::SplatSums* sums) {
     if constexpr (Sums == cpu::kSolidSums) {
       if (gradient.rgb || gradient.alpha) {
         scene.kernels.blend_backward(scene.view, region, frame,
@@ -55,25 +33,7 @@ const float* blend_backward(const cpu::ProjectedScene& scene, const cpu::ConstPl
     } else {
       scene.kernels.blend_backward(scene.view, region, frame, gradient, sums);
     }
-    for (int64_t i = 0; i < region.count; ++i) {
-      __builtin_prefetch(
-          totals + int64_t{Sums} * region.order[std::min(i + kLookAhead, region.count - 1)], 1);
-      const float* values = sums[i].values;
-      if (std::min(region.first_x[i], region.first_y[i]) > 0 &&
-          std::max(region.last_x[i], region.last_y[i]) < cpu::kRegion - 1) {
-        std::memcpy(totals + int64_t{Sums} * region.order[i], values, Sums * sizeof(float));
-      } else if (std::any_of(values, values + Sums, [](float sum) { return sum != 0; })) {
-        std::copy_n(values, Sums,
-                    shares[index].emplace_back(Share<Sums>{region.order[i], {}}).sums);
-      }
-    }
   });
-  for (const auto& of_region : shares) {
-    for (const auto& share : of_region) {
-      for (int k = 0; k < Sums; ++k) totals[int64_t{Sums} * share.index + k] += share.sums[k];
-    }
-  }
-  return totals;
 }
 
 // Undoes make_view: position = -rotation' * translation, and the translation includes the origin.

@@ -20,7 +20,7 @@ from wildsplat_export.evaluation.likeness import psnr, ssim
 from wildsplat_export.rasterise import Splats, rasterise
 from wildsplat_export.training.recipe import ParameterGroup, Recipe, Validation
 
-_WITHOUT_FEEDBACK = 0.12  # the share of windows, since quality="fast" gives none
+_WITHOUT_FEEDBACK = 0.12  # the share of windows, so that it does not lean on feedback alone
 
 
 @dataclass(frozen=True)

@@ -85,10 +85,11 @@ def _examples(seed: int, collection: Collection) -> list[Example]:
         [p.rgb for p in photos.context], cameras=[p.camera for p in photos.context]
     )
     assert scene._memory
-    own = {
-        name: np.concatenate([call[name] for call in recorder.calls["finish"]])
-        for name in ("cues", "feedback")
-    }
+    # The backdrop comes last, and does not go through `finish`. A cue of 128 stands for 0.
+    own = {}
+    for name, blank in (("cues", 128), ("feedback", 0)):
+        rows = np.concatenate([call[name] for call in recorder.calls["finish"]])
+        own[name] = np.pad(rows, ((0, len(scene) - len(rows)), (0, 0)), constant_values=blank)
     content = {
         name: scene._memory.content[name]
         for name in ("tokens", "colours", "cells", "sheets", "sources")
