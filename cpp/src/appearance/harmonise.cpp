@@ -20,9 +20,9 @@ Thumbnail thumbnail(const View& view) {
   const Size size = view.size / kShrink;
   Thumbnail result{size, resized(view.image, size), resized(layer_masks(view.layers), size)};
   const Map presence = resized(view.presence, size);
-  for (int64_t i = 0; i < result.layers.size(); ++i) {
-    result.layers[i] = float(result.layers[i] > 0.95f) * presence[i % size.area()];
-  }
+  auto layers = Eigen::ArrayXXf::Map(result.layers.data(), size.area(), kLayers);
+  layers =
+      (layers > 0.95f).cast<float>().colwise() * Eigen::ArrayXf::Map(presence.data(), size.area());
   return result;
 }
 
@@ -97,10 +97,33 @@ Targets targets(const Views& views, const std::vector<Thumbnail>& thumbnails, in
       }
     });
   }
-  for (int64_t i = 0; i < found.colour.size(); ++i) {
-    found.colour[i] = total[i % area] > 0 ? found.colour[i] / total[i % area] : own.image[i];
+  for (int plane = 0; plane < 3 * area; plane += area) {
+    for (int i = 0; i < area; ++i)
+      found.colour[plane + i] =
+          total[i] > 0 ? found.colour[plane + i] / total[i] : own.image[plane + i];
   }
   return found;
+}
+
+// `image` is the view's at any size, and `changes` are what the `harmonise` engine gave.
+Map changed(const Map& image, const View& view, const Array<float>& changes) {
+  using Change = Eigen::Array<float, 8, 1>;  // a gain and a bias, each padded to a vector
+  const Size grid = size_of(changes), size = size_of(image);
+  std::vector<Change> table(kLayers * grid.area(), Change::Zero());
+  for (int plane = 0; plane < kLayers * 6; ++plane) {
+    for (int i = 0; i < grid.area(); ++i)
+      table[plane / 6 * grid.area() + i][plane % 6 / 3 * 4 + plane % 3] =
+          changes[plane * grid.area() + i];
+  }
+  const int area = size.area();
+  Map result(image.shape());
+  for_each_pixel(size, [&](int i, float u, float v) {
+    const Change change = Bilinear(grid, u, v)(&table[view.layer_at(u, v) * grid.area()]);
+    const Eigen::Array4f own(image[i], image[area + i], image[2 * area + i], 0);
+    const Eigen::Array4f lit = (change.head<4>() * own + change.tail<4>()).max(0.f).min(1.f);
+    for (int c = 0; c < 3; ++c) result[c * area + i] = lit[c];
+  });
+  return result;
 }
 
 }  // namespace
@@ -112,28 +135,30 @@ int harmonise(const Workshop& shop, Views& views) {
 
   // The light spreads outwards from the typical view, each time to the best neighbour not yet lit.
   std::vector<int> done = {typical};
+  std::vector<Array<float>> changes(views.size());
   std::vector<float> closeness(views.size(), 0);
   while (done.size() < views.size()) {
     closeness[done.back()] = -std::numeric_limits<float>::infinity();
     float gain = 1;
     for (const int j : views[done.back()].neighbours) closeness[j] += gain *= 0.8f;
     const int index = int(std::ranges::max_element(closeness) - closeness.begin());
-    View& view = views[index];
+    const View& view = views[index];
     std::vector<int> lit = {typical};
     for (const int j : view.neighbours) {
       if (j != typical && std::ranges::count(done, j)) lit.push_back(j);
     }
     const Targets wanted = targets(views, thumbnails, index, lit);
-    view.image = shop.run("harmonise", {{"image", view.image},
-                                        {"layers", layer_masks(view.layers)},
-                                        {"own", thumbnails[index].image},
-                                        {"target", wanted.colour},
-                                        {"weight", wanted.weight}})
-                     .get("harmonised");
-    thumbnails[index].image = resized(view.image, thumbnails[index].size);
+    changes[index] = shop.run("harmonise", {{"own", thumbnails[index].image},
+                                            {"target", wanted.colour},
+                                            {"weight", wanted.weight}})
+                         .get("changes");
+    thumbnails[index].image = changed(thumbnails[index].image, view, changes[index]);
     done.push_back(index);
-    shop.progress(0.25 + 0.75 * double(done.size()) / double(views.size()));
+    shop.progress(0.25 + 0.5 * double(done.size()) / double(views.size()));
   }
+  shop.step(3, 4).for_each(views.size(), [&](int i) {
+    if (i != typical) views[i].image = changed(views[i].image, views[i], changes[i]);
+  });
   return typical;
 }
 

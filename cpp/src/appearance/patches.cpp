@@ -15,9 +15,9 @@ std::vector<Patch> describe(const Workshop& shop, const View& view) {
   // Pixels on a boundary mix the colours of two layers, so they count for neither.
   Map layers = resized(blurred(layer_masks(view.layers), 1), size);
   const Map presence = resized(view.presence, size);
-  for (int64_t i = 0; i < layers.size(); ++i) {
-    layers[i] = float(layers[i] > 0.95f) * std::max(presence[i % size.area()], 0.2f);
-  }
+  auto member = Eigen::ArrayXXf::Map(layers.data(), size.area(), kLayers);
+  member = (member > 0.95f).cast<float>().colwise() *
+           Eigen::ArrayXf::Map(presence.data(), size.area()).max(0.2f);
   const Map described = shop.run("describe", {{"image", resized(view.image, size, Filter::kCubic)},
                                               {"layers", layers}})
                             .get("patches");

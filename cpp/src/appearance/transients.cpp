@@ -1,8 +1,42 @@
 #include "appearance/transients.h"
 
+#include "image/layers.h"
 #include "image/resample.h"
 
 namespace wildsplat {
+namespace {
+
+Layer layer_of(float sky, float ground, float structure) {
+  return sky > ground + structure ? kSky : ground > structure ? kGround : kStructure;
+}
+
+// Fills in the image and the layers where the view's presence is under 1, at the size of `weight`.
+void paint_over(const Workshop& shop, View& view, const Map& weight) {
+  const Size size = size_of(weight);
+  const int area = view.size.area();
+  const std::array planes = {view.image.slice(0),
+                             view.image.slice(1),
+                             view.image.slice(2),
+                             view.classes.slice(kSkyClass),
+                             view.classes.slice(kGroundClass),
+                             view.classes.slice(kStructureClass)};
+  Map coarse(size.shape(planes.size()));
+  float* next = coarse.data();
+  for (const Map& plane : planes) next = std::ranges::copy(resized(plane, size), next).out;
+  coarse = shop.fill(coarse, weight);
+  for_each_pixel(view.size, [&](int i, float u, float v) {
+    const float own = view.presence[i];
+    if (own > 0.9999f) return;
+    const Bilinear at(size, u, v);
+    const auto mixed = [&](int k) {
+      return own * planes[k][i] + (1 - own) * at(&coarse[k * size.area()]);
+    };
+    for (int c = 0; c < 3; ++c) view.image[c * area + i] = mixed(c);
+    view.layers[i] = layer_of(mixed(3), mixed(4), mixed(5));
+  });
+}
+
+}  // namespace
 
 void remove_transients(const Workshop& shop, View& view) {
   const Size half = view.size / 2;
@@ -15,36 +49,20 @@ void remove_transients(const Workshop& shop, View& view) {
   Map presence = blurred(transient, 2);
   for (float& value : presence) value = std::clamp(1.5f - 5 * value, 0.f, 1.f);
 
-  // Colour, then the three layers.
   const int area = view.size.area();
-  Map planes(view.size.shape(3 + kLayers));
-  float* next = std::ranges::copy(view.image, planes.begin()).out;
-  for (const Class kept : {kSkyClass, kGroundClass, kStructureClass}) {
-    next = std::ranges::copy(view.classes.slice(kept), next).out;
-  }
-  view.presence = resized(presence, view.size);
-  if (std::ranges::min(presence) < 1) {
-    const Map painted = resized(shop.fill(resized(planes, half), presence), view.size);
-    for (int64_t i = 0; i < planes.size(); ++i) {
-      planes[i] = std::lerp(painted[i], planes[i], view.presence[i % area]);
-    }
-  }
-
-  std::copy_n(planes.begin(), view.image.size(), view.image.begin());
+  const float *sky = &view.classes[kSkyClass * area], *ground = &view.classes[kGroundClass * area],
+              *structure = &view.classes[kStructureClass * area];
   view.layers = Array<uint8_t>(view.size.shape());
-  const float *sky = &planes[3 * area], *ground = sky + area, *structure = ground + area;
-  for (int i = 0; i < area; ++i) {
-    view.layers[i] = sky[i] > ground[i] + structure[i] ? kSky
-                     : ground[i] > structure[i]        ? kGround
-                                                       : kStructure;
-  }
+  for (int i = 0; i < area; ++i) view.layers[i] = layer_of(sky[i], ground[i], structure[i]);
+  view.presence = resized(presence, view.size);
+  if (std::ranges::min(presence) < 1) paint_over(shop, view, resized(presence, half / 2));
   view.classes = {};
 }
 
 void clean_skyline(View& view) {
   const auto [width, height] = view.size;
   const int area = view.size.area();
-  const Map sky_nearby = blurred(layer_masks(view.layers).slice(kSky), 1);
+  const Map sky_nearby = blurred(layer_mask(view, kSky), 1);
   constexpr int kReach = 2;
   for (int i = 0; i < area; ++i) {
     if (view.layers[i] == kSky || sky_nearby[i] == 0) continue;

@@ -41,8 +41,11 @@ View encode(const Workshop& shop, const Photo& photo, Detail detail) {
 }
 
 Map layer_masks(const Array<uint8_t>& layers) {
-  Map masks(size_of(layers).shape(kLayers), 0);
-  for (int64_t i = 0; i < layers.size(); ++i) masks[layers[i] * layers.size() + i] = 1;
+  Map masks(size_of(layers).shape(kLayers));
+  float* next = masks.data();
+  for (const Layer layer : {kSky, kGround, kStructure})
+    next =
+        std::ranges::transform(layers, next, [=](uint8_t own) { return float(own == layer); }).out;
   return masks;
 }
 

@@ -57,9 +57,7 @@ def fill(variant: int) -> Inputs:
 
 
 def harmonise(variant: int) -> Inputs:
-    size = _size(variant, 8)
-    pairs = {name: torch.rand(3, *_size(variant, 4)) for name in ("own", "target", "weight")}
-    return {"image": torch.rand(3, *size), "layers": _membership(LAYERS, size)} | pairs
+    return {name: torch.rand(3, *_size(variant, 4)) for name in ("own", "target", "weight")}
 
 
 def lift(variant: int) -> Inputs:

@@ -81,9 +81,8 @@ GRAPHS: list[GraphSpec] = [
         "harmonise",
         Harmonise,
         examples.harmonise,
-        ("harmonised",),
-        **dict.fromkeys(("image", "layers"), _image(1)),
-        **dict.fromkeys(("own", "target", "weight"), _image(1, "pair_", step=4)),
+        ("changes",),
+        **dict.fromkeys(("own", "target", "weight"), _image(1, step=4)),
     ),
     _graph("lift", Lift, examples.lift, ("surfels",), pixels={1: SURFELS}),
     _graph(
