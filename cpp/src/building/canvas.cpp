@@ -1,6 +1,8 @@
 #include "building/canvas.h"
 
 #include "core/quantile.h"
+#include "image/colours.h"
+#include "image/layers.h"
 #include "image/resample.h"
 
 namespace wildsplat {
@@ -12,7 +14,7 @@ constexpr float kTypicalWeight = 3;
 // How much each pixel of the view, at the size of `image`, has to say about the layer.
 Map relevance(const View& view, const Map& image, Layer layer) {
   const Size size = size_of(image);
-  Map weight = resized(layer_masks(view.layers).slice(layer), size);
+  Map weight = resized(layer_mask(view, layer), size);
   for (float& share : weight) share = float(share > 0.99f);
   if (layer == kSky) {
     // Wires, birds and date stamps pass for sky, but are darker than what surrounds them.
@@ -34,30 +36,35 @@ Map relevance(const View& view, const Map& image, Layer layer) {
 }  // namespace
 
 Canvas paint(const Workshop& shop, const Views& views, int typical, Layer layer, bool distant,
-             const std::function<Vector3f(Point2)>& place) {
-  std::vector<Map> images(views.size()), relevant(views.size());
+             Size size, const std::function<Vector3f(Point2)>& place) {
+  std::vector<Colours> images(views.size());
+  std::vector<Map> relevant(views.size());
   shop.for_each(views.size(), [&](int index) {
-    images[index] = resized(views[index].image, views[index].size / kShrink);
-    relevant[index] = relevance(views[index], images[index], layer);
+    const Map image = resized(views[index].image, views[index].size / kShrink);
+    images[index] = Colours(image);
+    relevant[index] = relevance(views[index], image, layer);
   });
-  const int area = kCanvas.area();
-  Map total(kCanvas.shape(3)), weight(kCanvas.shape());
+  const int area = size.area();
+  Map total(size.shape(3)), weight(size.shape());
   shop.for_runs(area, kCellsPerTask, [&](int first, int end) {
     std::vector<std::pair<int, Vector3f>> places;
     for (int i = first; i < end; ++i) {
-      const float u = kCanvas.u(i % kCanvas.width), v = kCanvas.v(i / kCanvas.width);
+      const float u = size.u(i % size.width), v = size.v(i / size.width);
       if (on_disc(u, v)) places.emplace_back(i, place({u, v}));
       weight[i] = total[i] = total[area + i] = total[2 * area + i] = 0;
     }
     for (int index = 0; index < int(views.size()); ++index) {
-      const Size size = size_of(images[index]);
+      const Size own = size_of(relevant[index]);
       const Projection project = views[index].camera.from_world();
       for (const auto& [i, point] : places) {
         const Sight seen = project(point, distant ? 0 : 1);
         if (!seen.inside()) continue;
-        const float share = Bilinear(size, seen.u, seen.v).least(relevant[index].data()) *
-                            feather(seen.u, seen.v) * (index == typical ? kTypicalWeight : 1);
-        const Vector3f colour = share * colour_at(images[index], seen.u, seen.v);
+        const Bilinear at(own, seen.u, seen.v);
+        const float relevance = at.least(relevant[index].data());
+        if (relevance == 0) continue;
+        const float share =
+            relevance * feather(seen.u, seen.v) * (index == typical ? kTypicalWeight : 1);
+        const Vector3f colour = share * images[index](at);
         weight[i] += share;
         for (int c = 0; c < 3; ++c) total[c * area + i] += colour[c];
       }

@@ -7,7 +7,6 @@ namespace wildsplat {
 
 using Point2 = Eigen::Vector2f;
 
-inline constexpr Size kCanvas{512, 512};
 // The sheet that restyles a canvas covers the same square.
 inline constexpr Size kCanvasSheet{96, 96};
 
@@ -22,6 +21,6 @@ struct Canvas {
 // Blends the views' pixels of one layer. `place` gives the point at (u, v) of the canvas or, with
 // `distant`, a direction. Structure counts only where it is far or unconfirmed.
 Canvas paint(const Workshop& shop, const Views& views, int typical, Layer layer, bool distant,
-             const std::function<Vector3f(Point2)>& place);
+             Size size, const std::function<Vector3f(Point2)>& place);
 
 }  // namespace wildsplat

@@ -1,5 +1,6 @@
 #include "building/cells.h"
 
+#include "image/layers.h"
 #include "image/resample.h"
 
 namespace wildsplat {
@@ -17,9 +18,11 @@ constexpr float kLeastBalance = -0.2f;
 Map sharpened(const Map& image, const Map& sky_nearby) {
   Map crisp = blurred(image, 1);
   const int64_t area = sky_nearby.size();
-  for (int64_t i = 0; i < crisp.size(); ++i) {
-    const float amount = sky_nearby[i % area] > 0 ? 0 : kSharpening;
-    crisp[i] = image[i] + amount * (image[i] - crisp[i]);
+  for (int64_t plane = 0; plane < crisp.size(); plane += area) {
+    for (int64_t i = plane; i < plane + area; ++i) {
+      const float amount = sky_nearby[i - plane] > 0 ? 0 : kSharpening;
+      crisp[i] = image[i] + amount * (image[i] - crisp[i]);
+    }
   }
   return crisp;
 }
@@ -28,44 +31,53 @@ Map sharpened(const Map& image, const Map& sky_nearby) {
 Map clearance(const Map& solid) {
   const auto [width, height] = size_of(solid);
   Map distance(solid.shape());
-  for (int i = 0; i < width * height; ++i) {
-    distance[i] = solid[i] < 1 ? 0 : 1e6f;
-    if (i % width > 0) distance[i] = std::min(distance[i], distance[i - 1] + 2);
-    if (i >= width) distance[i] = std::min(distance[i], distance[i - width] + 2);
-  }
-  for (int i = width * height - 1; i >= 0; --i) {
-    if (i % width + 1 < width) distance[i] = std::min(distance[i], distance[i + 1] + 2);
-    if (i + width < width * height) distance[i] = std::min(distance[i], distance[i + width] + 2);
+  std::ranges::transform(solid, distance.begin(), [](float share) { return share < 1 ? 0 : 1e6f; });
+  for (const int step : {1, -1}) {
+    for (int k = 0; k < height; ++k) {
+      float* row = &distance[(step > 0 ? k : height - 1 - k) * width];
+      for (int x = 0; k > 0 && x < width; ++x) row[x] = std::min(row[x], row[x - step * width] + 2);
+      float* next = step > 0 ? row : row + width - 1;
+      float last = *next;
+      for (int x = 0; x < width; ++x, next += step) *next = last = std::min(*next, last + 2);
+    }
   }
   return distance;
 }
 
-Map surroundings(const Cells& cells) {
-  const Size size = cells.size / 4;
-  Map lit = cells.colour.clone();
-  for (int64_t i = 0; i < lit.size(); ++i) lit[i] *= cells.solid[i % cells.size.area()];
-  lit = blurred(resized(lit, size), 2);
-  const Map solid = blurred(resized(cells.solid, size), 2);
-  for (int64_t i = 0; i < lit.size(); ++i) lit[i] /= std::max(solid[i % size.area()], 1e-6f);
+// `colour` is at half the cells' size.
+Map surroundings(const Cells& cells, const Map& colour) {
+  const auto planes = [](Map& map) {
+    return Eigen::ArrayXXf::Map(map.data(), size_of(map).area(), map.size() / size_of(map).area());
+  };
+  Map lit = colour.clone(), solid = resized(cells.solid, size_of(colour));
+  planes(lit).colwise() *= planes(solid).col(0);
+  lit = blurred(resized(lit, cells.size / 4), 2);
+  solid = blurred(resized(solid, cells.size / 4), 2);
+  planes(lit).colwise() /= planes(solid).col(0).max(1e-6f);
   return lit;
 }
 
 Cells cells_of(const View& view, const std::optional<Plane>& apron) {
   Cells cells;
   const Size size = cells.size = view.size / 2;
-  cells.solid = Map(size.shape(), 0);
-  for_each_pixel(view.size, [&](int i, float u, float v) {
-    cells.solid[size.index(u, v)] += 0.25f * float(view.layers[i] != kSky);
-  });
+  const Map sky = layer_mask(view, kSky);
+  cells.solid = Map(size.shape());
+  for (int y = 0; y < size.height; ++y) {
+    const float *top = &sky[2 * y * view.size.width], *low = top + view.size.width;
+    for (int x = 0; x < size.width; ++x)
+      cells.solid[y * size.width + x] =
+          1 - 0.25f * (top[2 * x] + top[2 * x + 1] + low[2 * x] + low[2 * x + 1]);
+  }
   cells.clearance = clearance(cells.solid);
-  cells.colour = resized(resized(view.image, size / 2), size);
-  cells.sky = blurred(layer_masks(view.layers).slice(kSky), 1);
-  cells.crisp = sharpened(view.image, blurred(cells.sky, 1));
+  const Map colour = resized(view.image, size / 2);
+  cells.colour = Colours(resized(colour, size));
+  cells.sky = blurred(sky, 1);
+  cells.crisp = Colours(sharpened(view.image, blurred(cells.sky, 1)));
 
   const Map confidence = blurred(view.confidence, 2), presence = resized(view.presence, size);
 
   cells.confidence_nearby = blurred(confidence, 6);
-  cells.surroundings = surroundings(cells);
+  cells.surroundings = Colours(surroundings(cells, colour));
 
   const Map floor = floor_map(view, apron, size);
   const float focal = view.focal();
@@ -79,7 +91,7 @@ Cells cells_of(const View& view, const std::optional<Plane>& apron) {
     const float limit = ground ? kSteepestGround : kSteepestWall;
     for (int k = 0; k < 2; ++k)
       cells.slopes[k * size.area() + i] = slope[k] * limit / std::max(limit, tangent);
-    slant[i] = std::hypot(1.f, std::min(limit, tangent));
+    slant[i] = std::sqrt(1 + std::min(limit * limit, tangent * tangent));
     // A guess that runs along the line of sight is a sheet draped between two surfaces.
     const bool draped = !ground && tangent > 2 * limit && view.confidence[i] == 0;
     // Ground at a grazing angle, or on a plane that is a guess, is a smear. The apron does better.
@@ -117,9 +129,7 @@ Map balance_of(const Views& views, const std::vector<Cells>& cells, int index) {
       // Where neither depth is confirmed, a point that both should see must at least look the same.
       if (view.confidence[i] == 0 && view.layer_at(u, v) == kStructure &&
           at.least(theirs) < there.inverse_depth * (1 + kSameSurface)) {
-        const float distance =
-            (colour_at(cells[index].colour, u, v) - colour_at(cells[j].colour, there.u, there.v))
-                .norm();
+        const float distance = (cells[index].colour[i] - cells[j].colour(at)).norm();
         balance[i] += kColourVote * std::clamp(1 - distance / kSameColour, -1.f, 1.f);
       }
       if (at.most(solid_nearby.data()) == 0) {

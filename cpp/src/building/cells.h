@@ -1,6 +1,7 @@
 #pragma once
 
 #include "depth/ground.h"
+#include "image/colours.h"
 
 namespace wildsplat {
 
@@ -9,19 +10,19 @@ inline constexpr float kSameSurface = 0.025f;  // relative depth
 // What fusion knows of a view's cells, which are 2x2 pixels.
 struct Cells {
   Size size;
-  Map solid;         // the share that is not sky
-  Map clearance;     // how many pixels away the sky is
-  Map slopes;        // of inverse depth, per pixel, and no steeper than a surface can be
-  Map trust;         // in its colour; 0 where the cell is dropped
-  Map merit;         // trust, and how sharply the view sees the surface
-  Map colour;        // blurred, to compare views of different sharpness
-  Map surroundings;  // the same over a far wider area, leaving out the sky
+  Map solid;             // the share that is not sky
+  Map clearance;         // how many pixels away the sky is
+  Map slopes;            // of inverse depth, per pixel, and no steeper than a surface can be
+  Map trust;             // in its colour; 0 where the cell is dropped
+  Map merit;             // trust, and how sharply the view sees the surface
+  Colours colour;        // blurred, to compare views of different sharpness
+  Colours surroundings;  // the same over a far wider area, leaving out the sky
   Map confidence_nearby;
   Map balance;  // of the views' votes for it
   std::vector<bool> on_apron;
   // At the working size.
-  Map sky;    // the share of sky around each pixel
-  Map crisp;  // the image, sharpened
+  Map sky;        // the share of sky around each pixel
+  Colours crisp;  // the image, sharpened
 };
 
 // Drops the cells that other views see through more than they confirm them.

@@ -9,7 +9,7 @@ namespace {
 
 // The canvas has the zenith at its centre and the nadir on its rim.
 constexpr float kTurn = 2 * std::numbers::pi_v<float>;
-constexpr Size kCoarse{64, 64}, kMedium{256, 256};
+constexpr Size kCoarse{64, 64}, kMedium{256, 256}, kFine{512, 512};
 constexpr float kLeastSky = 50;           // cells of the canvas
 constexpr float kHighestHorizon = 0.25f;  // radians
 
@@ -27,10 +27,11 @@ float horizon_of(const Canvas& sky, const Canvas& scenery) {
   if (std::accumulate(sky.seen.begin(), sky.seen.end(), 0.f) < kLeastSky) return kTurn / 2;
   constexpr int kSteps = 25;
   std::array<float, kSteps> gain{};  // of putting the horizon above each step
-  for_each_pixel(kCanvas, [&](int i, float u, float v) {
-    const int step = std::max(0, int(elevation(u, v) / kHighestHorizon * kSteps));
+  for_each_pixel(kFine, [&](int i, float u, float v) {
+    const float height = elevation(u, v);
+    const int step = std::max(0, int(height / kHighestHorizon * kSteps));
     if (step >= kSteps) return;
-    gain[step] += float(elevation(u, v) > 0) * scenery.seen[i] - 5 * sky.seen[i];
+    gain[step] += float(height > 0) * scenery.seen[kMedium.index(u, v)] - 5 * sky.seen[i];
   });
   std::partial_sum(gain.begin(), gain.end(), gain.begin());
   const auto best = std::ranges::max_element(gain);
@@ -49,8 +50,9 @@ int dome_cell(const Layout& layout, const Vector3f& ray) {
 Surfels dome_surfels(const Workshop& shop, const Views& views, const Layout& layout, int typical) {
   Canvas sky, scenery;
   shop.for_each(2, [&](int part) {
-    (part ? scenery : sky) = paint(shop, views, typical, part ? kStructure : kSky, true,
-                                   [&](Point2 at) { return direction(layout, at); });
+    (part ? scenery : sky) =
+        paint(shop, views, typical, part ? kStructure : kSky, true, part ? kMedium : kFine,
+              [&](Point2 at) { return direction(layout, at); });
   });
   const float horizon = horizon_of(sky, scenery);
   const Map soft_sky = resized(sky.colour, kCoarse),
@@ -81,7 +83,7 @@ Surfels dome_surfels(const Workshop& shop, const Views& views, const Layout& lay
   const Map near_seen = blurred(sky.seen, 4);
   add_layer(kCoarse, 1.5f, kSkySheet, soft_sky,
             [&](int, float height) { return height > top - kCoarseStep; });
-  add_layer(kCanvas, 1.2f, kSkySheet, sky.colour, [&](int i, float) { return near_seen[i] > 0; });
+  add_layer(kFine, 1.2f, kSkySheet, sky.colour, [&](int i, float) { return near_seen[i] > 0; });
   // It also covers the low sky that a few views saw: from elsewhere, that would be a hole. How
   // high the scenery reaches depends on the viewpoint, so it fades upwards.
   add_layer(kMedium, 1, kScenerySheet, soft_scenery, [&](int, float height) {

@@ -20,6 +20,11 @@ constexpr float kBackingGaps[] = {0.018f, 0.008f, 0.04f};  // relative depths to
 constexpr float kBackingOverlap = 1.15f;
 constexpr float kBackingClearance = 5;  // pixels from any skyline
 
+constexpr float kUnseenContrast = 0.015f, kGuessWorth = 0.03f;
+// Renderers add a fixed blur, which makes a small Gaussian cover more for its size than a large
+// one.
+constexpr float kWholeOpacity = 1.4f;
+
 // A view that sees a cell.
 struct Witness {
   int view;
@@ -31,6 +36,7 @@ struct Witness {
 
 // Lowers the weight of those whose colour the others dispute, and keeps the heaviest.
 void settle(std::vector<Witness>& witnesses) {
+  if (witnesses.size() == 1) return;
   const auto likeness = [](const Witness& a, const Witness& b) {
     return 1 / (1 + (a.colour - b.colour).squaredNorm() / (kOutlierColour * kOutlierColour));
   };
@@ -56,20 +62,19 @@ class ViewFuser {
   Surfels run(const Workshop& shop) {
     surfels_.reserve(view_.size.area() + (view_.size / kBlock).area());
     pixels_.reserve(surfels_.capacity());
+    widths_.reserve(surfels_.capacity());
     Map backed((view_.size / kBlock).shape());
     for_each_pixel(size_of(backed),
                    [&](int i, float u, float v) { backed[i] = add_backing(u, v); });
-    const size_t backing = surfels_.size();
     for_each_pixel(own_.size, [&](int cell, float u, float v) {
       if (!claim(cell, {u, v, view_.inverse_depth[cell]})) return;
       const float cover = Bilinear(size_of(backed), u, v)(backed.data());
       const Surfel surfel = claimed(cell, u, v, std::lerp(kBareOpacity, kBackedOpacity, cover));
       const int x = cell % own_.size.width * 2, y = cell / own_.size.width * 2;
+      if (is_plain(cell, y * view_.size.width + x, u, v)) return add_whole(cell, u, v, surfel);
       for (int k = 0; k < 4; ++k) add_pixel(cell, x + k % 2, y + k / 2, surfel);
     });
     if (!surfels_.empty()) lift(shop);
-    for (size_t i = 0; i < backing; ++i)
-      surfels_[i].shape.rightCols<2>() *= kBackingOverlap * kBlock;
     std::erase_if(surfels_, [&](const Surfel& surfel) {
       const float reach =
           surfel.shape.rightCols<2>().squaredNorm() / (kWidestNearby * kWidestNearby);
@@ -93,10 +98,11 @@ class ViewFuser {
       if (!there.inside()) continue;
       const Cells& theirs = cells_[j];
       const Bilinear at(theirs.size, there.u, there.v);
-      near_sky_ |= at.least(theirs.solid.data()) < 1;
+      const float solid = at.least(theirs.solid.data());
+      near_sky_ |= solid < 1;
       const float gap = at(views_[j].inverse_depth.data()) / there.inverse_depth - 1;
       if (j != index_) {
-        if (std::abs(gap) > kSameSurface || at.least(theirs.solid.data()) == 0) continue;
+        if (std::abs(gap) > kSameSurface || solid == 0) continue;
         // Photos from one spot with one lens tie, and the first wins. Elsewhere both keep a seam.
         const bool twin = std::abs(there.u - here.u) + std::abs(there.v - here.v) < kSamePixel &&
                           project.shift.norm() * here.inverse_depth < kSamePixel;
@@ -104,13 +110,19 @@ class ViewFuser {
                                                : at.least(theirs.merit.data());
         if (merit * (twin && j > index_ ? 0.6f : 0.99f) > own_.merit[cell]) return false;
       }
-      const float weight = std::pow(at(theirs.merit.data()), power) *
-                           std::pow(at(theirs.trust.data()), 0.75f) /
-                           (1 + gap * gap / (kDepthDoubt * kDepthDoubt));
-      if (weight > 0)
-        witnesses_.push_back(
-            {j, &project, there, colour_at(theirs.colour, there.u, there.v), weight});
+      witnesses_.push_back({j, &project, there, Vector3f::Zero(),
+                            1 / (1 + gap * gap / (kDepthDoubt * kDepthDoubt))});
     }
+    // Most cells are lost to another view, so nothing more is read until here.
+    for (Witness& witness : witnesses_) {
+      const Cells& theirs = cells_[witness.view];
+      const Bilinear at(theirs.size, witness.sight.u, witness.sight.v);
+      const float trust = at(theirs.trust.data());
+      witness.weight *=
+          std::pow(at(theirs.merit.data()), power) * std::sqrt(trust * std::sqrt(trust));
+      witness.colour = theirs.colour(at);
+    }
+    std::erase_if(witnesses_, [](const Witness& witness) { return !(witness.weight > 0); });
     if (witnesses_.empty()) return false;
     settle(witnesses_);
     return true;
@@ -138,7 +150,8 @@ class ViewFuser {
       own += witness.weight * float(witness.view == index_);
       dispute += (witness.colour - witnesses_[0].colour).norm() / float(witnesses_.size());
     }
-    const float slope = std::hypot(own_.slopes[cell], own_.slopes[own_.size.area() + cell]);
+    const float slope =
+        Eigen::Vector2f(own_.slopes[cell], own_.slopes[own_.size.area() + cell]).norm();
     Cues& cues = surfel.cues;
     cues.set(kIsSurface, 1);
     cues.set(kIsGround, view_.layer_at(u, v) == kGround);
@@ -161,14 +174,14 @@ class ViewFuser {
   }
 
   // The witnesses' mean of one of their images, at a point in the claimed cell.
-  Vector3f blend(Map Cells::* image, const Sight& here) const {
+  Vector3f blend(Colours Cells::* image, const Sight& here) const {
     Vector3f colour = Vector3f::Zero();
     float total = 0;
     for (const Witness& witness : witnesses_) {
       const Sight there = (*witness.project)(here);
       const bool sky = views_[witness.view].layer_at(there.u, there.v) == kSky;
       const float weight = witness.weight * (sky ? 1e-3f : 1);
-      colour += weight * colour_at(cells_[witness.view].*image, there.u, there.v);
+      colour += weight * (cells_[witness.view].*image)(there.u, there.v);
       total += weight;
     }
     return colour / total;
@@ -203,7 +216,7 @@ class ViewFuser {
       Surfel surfel = claimed(cell, u, v, kOpaque);
       surfel.colour = blend(&Cells::colour, surface);
       surfel.cues.set(kIsBacking, 1);
-      add(cell, here, surfel);
+      add(cell, here, surfel, kBackingOverlap * kBlock);
       return true;
     }
     return false;
@@ -231,27 +244,56 @@ class ViewFuser {
     const Bilinear at(own_.size, u, v);
     // Interpolating across a depth edge would leave pixels floating between the two surfaces.
     const bool edge = layer != kGround && at.most(depths) > at.least(depths) * (1 + kSameSurface);
-    const Sight here{u, v, edge ? depths[cell] : at(depths)};
+    const int pixel = y * view_.size.width + x;
+    surfel.cues.set(kOnEdge, edge);
+    surfel.cues.set(kSkyAround, 2 * own_.sky[pixel]);
+    add_detail(cell, {u, v, edge ? depths[cell] : at(depths)}, surfel, 1, own_.crisp[pixel],
+               photo_colour(pixel));
+  }
+
+  // Whether a surfel for each of the cell's pixels would show no more than one for them all. Detail
+  // at a doubtful depth is worth little, since other cameras see it out of place.
+  bool is_plain(int cell, int first_pixel, float u, float v) const {
+    if (view_.certainty.empty() || own_.clearance[cell] <= 2) return false;
+    const int below = first_pixel + view_.size.width;
+    Eigen::Matrix<float, 3, 4> colours;
+    colours << own_.crisp[first_pixel], own_.crisp[first_pixel + 1], own_.crisp[below],
+        own_.crisp[below + 1];
+    const float contrast = (colours.rowwise().maxCoeff() - colours.rowwise().minCoeff()).mean();
+    const float worth = kGuessWorth +
+                        std::max(view_.confidence[cell], 4 * own_.confidence_nearby[cell]) +
+                        std::max(0.f, view_.certainty_at(u, v) - 0.5f);
+    return contrast * std::min(worth, 1.f) < kUnseenContrast;
+  }
+
+  void add_whole(int cell, float u, float v, Surfel surfel) {
+    surfel.opacity *= kWholeOpacity;
+    add_detail(cell, {u, v, view_.inverse_depth[cell]}, surfel, 2, own_.crisp(u, v),
+               colour_at(view_.image, u, v));
+  }
+
+  // `crisp` and `photo` are the view's own colours there.
+  void add_detail(int cell, const Sight& here, Surfel& surfel, float width, const Vector3f& crisp,
+                  const Vector3f& photo) {
     const float vote = near_sky_ ? sky_share(here) : 0;
     if (vote > kSkyMajority) return;
     surfel.colour = blend(&Cells::crisp, here);
-    const int pixel = y * view_.size.width + x;
-    const auto own = [&](const Map& image) {
-      return Vector3f(image[pixel], image[view_.size.area() + pixel],
-                      image[2 * view_.size.area() + pixel]);
-    };
     surfel.cues.set(kSkyVote, 2 * vote);
-    surfel.cues.set(kSkyAround, 2 * own_.sky[pixel]);
-    surfel.cues.set(kOnEdge, edge);
-    surfel.cues.set(kToOwnColour, own(own_.crisp) - surfel.colour);
-    surfel.cues.set(kToSharper, own(view_.image) - colour_at(own_.colour, u, v));
-    add(cell, here, surfel);
+    surfel.cues.set(kToOwnColour, crisp - surfel.colour);
+    surfel.cues.set(kToSharper, photo - own_.colour(here.u, here.v));
+    add(cell, here, surfel, width);
   }
 
-  void add(int cell, const Sight& here, const Surfel& surfel) {
+  Vector3f photo_colour(int pixel) const {
+    const int area = view_.size.area();
+    return {view_.image[pixel], view_.image[area + pixel], view_.image[2 * area + pixel]};
+  }
+
+  // `width` is in pixels.
+  void add(int cell, const Sight& here, const Surfel& surfel, float width) {
+    widths_.push_back(width);
     surfels_.push_back(surfel);
-    surfels_.back().cues.set(kToSurroundings,
-                             colour_at(own_.surroundings, here.u, here.v) - surfel.colour);
+    surfels_.back().cues.set(kToSurroundings, own_.surroundings(here.u, here.v) - surfel.colour);
     pixels_.push_back({here.u * float(view_.size.width), here.v * float(view_.size.height),
                        here.inverse_depth, own_.slopes[cell],
                        own_.slopes[own_.size.area() + cell]});
@@ -269,7 +311,8 @@ class ViewFuser {
     const Array<float> shapes =
         shop.run("lift", {{"pixels", pixels}, {"unproject", unproject}}).get("surfels");
     for (int64_t i = 0; i < count; ++i) {
-      for (int k = 0; k < 9; ++k) surfels_[i].shape(k) = shapes[k * count + i];
+      for (int k = 0; k < 9; ++k)
+        surfels_[i].shape(k) = shapes[k * count + i] * (k < 3 ? 1 : widths_[i]);
     }
   }
 
@@ -283,6 +326,7 @@ class ViewFuser {
   bool near_sky_ = false;                                // whether any view has sky by it
   Surfels surfels_;
   std::vector<std::array<float, 5>> pixels_;  // what `lift` needs for each of them
+  std::vector<float> widths_;
 };
 
 }  // namespace
