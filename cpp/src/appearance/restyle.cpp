@@ -6,11 +6,11 @@
 namespace wildsplat {
 namespace {
 
-constexpr Detail kLookDetail{448 * 336, 32 * 24};
+constexpr Detail kLookDetail{448 * 336, 24 * 18};
 constexpr int64_t kPatchesPerCall = 384;  // they attend to each other
 constexpr int64_t kPatchesToMatch = 8192;
 constexpr int64_t kGaussiansPerTask = 16384;
-constexpr float kSmoothing = 0.2f;  // a patch's weight in `fill`, which then leans on neighbours
+constexpr float kSmoothing = 0.35f;  // a patch's weight in `fill`, which then leans on neighbours
 
 constexpr int kTerms = 7;
 using Transform = Eigen::Array<float, kTerms, 1>;  // RGB gain, RGB bias, then a fading to grey

@@ -3,7 +3,9 @@
 namespace wildsplat {
 namespace {
 
-constexpr size_t kMostBorrowed = 1024;
+// `guess` learnt with this many tokens, and reads the anchors' total weight.
+constexpr float kTrainedTokens = 768;
+constexpr float kBorrowedPerToken = 0.7f;  // at most
 constexpr float kBorrowedWeight = 0.7f, kHiddenWeight = 0.03f, kGroundWeight = 1e-4f;
 
 }  // namespace
@@ -28,8 +30,9 @@ std::vector<Anchors::Anchor> Anchors::own(const View& view, const Evidence& evid
     std::ranges::nth_element(points, middle, {}, &Sight::inverse_depth);
     const float share = float(points.size() * grid.area()) / float(size.area());
     const bool lying = ground[view.size.index(middle->u, middle->v)] > 0.5f;
-    anchors.push_back({*middle, share * share * (lying ? kGroundWeight : 1),
-                       &view.tokens[cell * view.tokens.dim(2)]});
+    anchors.push_back(
+        {*middle, share * share * kTrainedTokens / float(grid.area()) * (lying ? kGroundWeight : 1),
+         &view.tokens[cell * view.tokens.dim(2)]});
   }
   return anchors;
 }
@@ -40,7 +43,8 @@ Tensors Anchors::seen_from(int index, const Evidence& known) const {
     const Projection project = views_[index].camera.from(views_[j].camera);
     for (const Anchor& anchor : anchors_[j]) {
       const Sight here = project(anchor.sight);
-      if (here.inverse_depth <= 0 || std::hypot(here.u - 0.5f, here.v - 0.5f) > 1.2f) continue;
+      if (here.inverse_depth <= 0 || Eigen::Vector2f(here.u - 0.5f, here.v - 0.5f).norm() > 1.2f)
+        continue;
       const int pixel = size_of(known.weight).index(here.u, here.v);
       const bool hidden = here.inside() && known.weight[pixel] > 0 &&
                           known.inverse_depth[pixel] > 1.05f * here.inverse_depth;
@@ -49,7 +53,8 @@ Tensors Anchors::seen_from(int index, const Evidence& known) const {
     }
   }
   std::vector<Anchor> all = anchors_[index];
-  const size_t count = std::min(borrowed.size(), kMostBorrowed);
+  const size_t count = std::min(
+      borrowed.size(), size_t(kBorrowedPerToken * float(views_[index].token_grid().area())));
   for (size_t k = 0; k < count; ++k) all.push_back(borrowed[k * borrowed.size() / count]);
   if (all.empty()) return {};
 

@@ -50,13 +50,13 @@ class Estimator {
   }
 
   // Sweeps planes that face each camera, at the working size over `shrink`.
-  void sweep_planes(int shrink, float outliers, float margin) {
+  void sweep_planes(int shrink, float outliers, float margin, int planes) {
     evidence_ = confirm([&](int i) {
       const Size size = views_[i].size / shrink;
       if (points_[i].empty()) return Plan{{}, around(Map(size.shape(), 0), 0)};
       views_[i].neighbours = choose_neighbours(views_, i, points_[i]);
       return Plan{choose_sources(views_, i, points_[i]),
-                  facing_planes(size, points_[i], outliers, margin)};
+                  facing_planes(size, points_[i], outliers, margin, planes)};
     });
     each_view([&](int i) {
       std::vector<Sight> known = known_points(with_neighbours(views_, evidence_, i), 1);
@@ -89,7 +89,7 @@ class Estimator {
   }
 
   // Sweeps planes near the ground's, which keeps windows on the ground in shape, and fits it again.
-  void sweep_ground(float range) {
+  void sweep_ground(float range, int planes) {
     if (!layout_.ground) return;
     const std::vector<Evidence> found = confirm([&](int i) {
       const View& view = views_[i];
@@ -103,7 +103,7 @@ class Estimator {
           points.push_back({u, v, inverse_depth});
         }
       });
-      Plan plan{choose_sources(views_, i, points), hinged(floor, hinge, range)};
+      Plan plan{choose_sources(views_, i, points), hinged(floor, hinge, range, planes)};
       plan.sweep.top = points.empty() ? 1 : points.front().v;
       return plan;
     });
@@ -202,17 +202,16 @@ class Estimator {
 }  // namespace
 
 Layout estimate_depth(const Workshop& shop, Views& views, Effort effort) {
-  Estimator estimator(shop, views, 6 + effort.wide + effort.fine);
-  estimator.sweep_planes(4, 0.05f, 1.6f);
-  estimator.sweep_planes(2, 0.005f, 1.2f);
+  Estimator estimator(shop, views, 6 + effort.refinements);
+  estimator.sweep_planes(4, 0.05f, 1.6f, effort.planes);
+  estimator.sweep_planes(2, 0.005f, 1.2f, effort.planes);
   estimator.drop_unconfirmed_views();
-  estimator.sweep_ground(2.2f);
-  estimator.sweep_ground(1.07f);
+  estimator.sweep_ground(2.2f, effort.planes - kBatch);
+  estimator.sweep_ground(1.07f, kBatch);
   estimator.guess();
 
-  for (int pass = 0; pass < effort.wide; ++pass) estimator.refine(2, 1.2f);
-  estimator.refine(2, 0.8f);
-  if (effort.fine) estimator.refine(1, 0.6f);
+  for (int left = effort.refinements; left > 0; --left) estimator.refine(2, left > 1 ? 1.2f : 0.8f);
+  estimator.refine(1, 0.6f);
   return estimator.finish();
 }
 

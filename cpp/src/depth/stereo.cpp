@@ -6,8 +6,6 @@
 namespace wildsplat {
 namespace {
 
-constexpr int kPlanes = 6 * kBatch,
-              kSteps = kBatch;  // the hypotheses of a search, and of a refinement
 constexpr int kLevels = 3;
 constexpr float kFullScore = 1.6f;  // for a perfect match in every source
 constexpr float kFarthest = 20;  // in median depths: background counts, though few points find it
@@ -118,23 +116,23 @@ Array<float> spread_over(const std::vector<float>& values, float low, float high
   return spread;
 }
 
-Sweep facing_planes(Size size, const std::vector<Sight>& points, float outliers, float margin) {
+Sweep facing_planes(Size size, const std::vector<Sight>& points, float outliers, float margin,
+                    int count) {
   std::vector<float> values;
   for (const Sight& point : points) values.push_back(point.inverse_depth);
   const float far = quantile(values, 0.5f) / kFarthest;
   const float near = quantile(values, 1 - outliers) * margin;
 
-  return {Map(size.shape(), 0), Map({kPlanes}, 0), spread_over(values, far, near, kPlanes)};
+  return {Map(size.shape(), 0), Map({count}, 0), spread_over(values, far, near, count)};
 }
 
 Sweep around(const Map& surface, float step) {
-  Sweep sweep{surface, Map({kSteps}, 1), Map({kSteps})};
-  for (int d = 0; d < kSteps; ++d) sweep.offsets[d] = step * (float(d) - (kSteps - 1) / 2.f);
+  Sweep sweep{surface, Map({kBatch}, 1), Map({kBatch})};
+  for (int d = 0; d < kBatch; ++d) sweep.offsets[d] = step * (float(d) - (kBatch - 1) / 2.f);
   return sweep;
 }
 
-Sweep hinged(const Map& floor, float hinge, float range) {
-  const int count = range < 1.2f ? kSteps : kPlanes;
+Sweep hinged(const Map& floor, float hinge, float range, int count) {
   Sweep sweep{floor, Map({count}), Map({count})};
   for (int d = 0; d < count; ++d) {
     sweep.scales[d] = std::pow(range, 2.f * float(d) / float(count - 1) - 1);

@@ -6,6 +6,7 @@
 
 #include "core/shape_text.h"
 #include "one_pass/memory.h"
+#include "pipeline/settings.h"
 
 namespace wildsplat {
 namespace {
@@ -78,7 +79,7 @@ double working_area(const std::vector<Photo>& photos, Quality quality) {
   double largest = 320 * 240;
   for (const Photo& photo : photos)
     largest = std::max(largest, double(photo.size() / photo.dim(2)));
-  const double wanted = quality == Quality::kFast ? 448 * 336 : 640 * 480;
+  const double wanted = settings_for(quality).detail.area;
   return std::min({wanted, largest, kMostPixels / double(photos.size())});
 }
 

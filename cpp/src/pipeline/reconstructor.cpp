@@ -10,6 +10,7 @@
 #include "pipeline/checked_stereo.h"
 #include "pipeline/input.h"
 #include "pipeline/report.h"
+#include "pipeline/settings.h"
 #include "pipeline/stages.h"
 #include "pipeline/upright.h"
 
@@ -41,6 +42,9 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
   check_input(*model_, photos, cameras, options);
   const LocalFrame frame(cameras);
   const Quality quality = options.quality;
+  const Effort effort = settings_for(quality).effort;
+  // Beside a one-pass network the encoder costs little.
+  const int tokens = settings_for(model_->one_pass() ? Quality::kBest : quality).detail.tokens;
   Scene scene;
   const Stages stage({*model_, threads_}, options, scene);
   Views views;
@@ -53,7 +57,7 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
   if (model_->one_pass() && model_->gpu() && cameras.empty())
     early = std::async(std::launch::async, [&] { return predict({*model_, threads_}, photos); });
   stage("encode", "encoding photos", [&](const Workshop& shop) {
-    views = encode_upright(shop, photos, cameras, frame, {working_area(photos, quality), 32 * 24});
+    views = encode_upright(shop, photos, cameras, frame, {working_area(photos, quality), tokens});
   });
   if (model_->one_pass()) {
     stage("geometry", "running the network", [&](const Workshop& shop) {
@@ -69,7 +73,6 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
           [&](const Workshop& shop) { layout = adopt_depth(shop, views, prediction); });
   } else {
     stage("depth", "estimating depth", [&](const Workshop& shop) {
-      const Effort effort{quality == Quality::kBest ? 2 : 0, quality != Quality::kFast};
       layout = options.check_cameras ? estimate_and_check(shop, views, effort, frame.unit(), poses)
                                      : estimate_depth(shop, views, effort);
     });
