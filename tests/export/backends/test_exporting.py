@@ -123,7 +123,7 @@ def test_compact_reuses_shipped_graphs_and_calibrates_on_real_weights(photos, tm
     assert "compact, licence: Apache-2.0" in report and "error against FP32: tokens" in report
     encoder = json.loads((folder / "manifest.json").read_text())["engines"]["encoder"]
     assert 0.01 < encoder["errors"]["tokens"] <= 0.12 and encoder["errors"]["classes"] < 0.05
-    for name in ("cost.onnx", "lift.onnx", "merge.onnx"):
+    for name in ("fill.onnx", "lift.onnx", "merge.onnx"):
         assert (folder / name).read_bytes() == (SHIPPED["compact"] / name).read_bytes()
 
 

@@ -53,7 +53,8 @@ def test_small_engine_matches_pytorch(tmp_path, error, family):
     assert (operators["Scan"], operators["Conv"], operators["Resize"]) == (1, 1, 0)
 
 
-@pytest.mark.parametrize("name", ["da3-small", pytest.param("anysplat", marks=pytest.mark.large)])
+@pytest.mark.large
+@pytest.mark.parametrize("name", ["da3-small", "anysplat"])
 def test_public_engine_matches_upstream(tmp_path, stand_in, goldens, error, name):
     config = PUBLISHED[name].config
     run = exported(

@@ -1,4 +1,5 @@
 import json
+import mmap
 import os
 import subprocess
 import sys
@@ -65,9 +66,10 @@ def test_percentiles_leave_out_the_first_call():
 
 def test_a_peak_is_charged_to_its_own_call_and_waiting_costs_no_cpu():
     def hold():
-        held = np.ones(200_000_000, np.uint8)
-        meter.end_of_stage("holding", 1)
-        return held.size
+        # Mapped, since the heap may still hold that much from earlier tests.
+        with mmap.mmap(-1, 200_000_000) as held:
+            np.frombuffer(held, np.uint8).fill(1)
+            meter.end_of_stage("holding", 1)
 
     with Meter() as meter:
         spans = [meter.measure("", call)[1] for call in (hold, lambda: time.sleep(0.2))]
