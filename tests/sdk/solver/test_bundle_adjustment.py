@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import wildsplat_sdk._core as _core
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
+import wildsplat_sdk._core as _core
 from wildsplat_sdk import Camera, WildSplatError
 from wildsplat_sdk.solver.features import as_rows
 from wildsplat_sdk.solver.geometry import project
