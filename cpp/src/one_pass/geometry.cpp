@@ -17,7 +17,7 @@ constexpr float kUnposedDistance = 3;  // the scene's typical depth, where nothi
 constexpr float kFarthest = 50;        // in such distances: well inside the dome
 constexpr int kFewestPoints = 8;
 // A view is judged only where the others clearly bear each other out, and then by their standard.
-constexpr float kClearSupport = 0.15f, kLeastShare = 0.25f, kAlwaysEnough = 0.1f;
+constexpr float kClearSupport = 0.15f, kLeastShare = 0.35f, kAlwaysEnough = 0.12f;
 constexpr float kSuspectError = 4,
                 kSuspectShare = 0.6f;  // degrees; for a pose that is that far off
 constexpr float kWildError = 10;       // degrees
