@@ -1,5 +1,6 @@
 #include "appearance/harmonise.h"
 
+#include "image/bands.h"
 #include "image/resample.h"
 
 namespace wildsplat {
@@ -62,19 +63,19 @@ struct Targets {
   Map colour, weight;
 };
 
-Targets targets(const Views& views, const std::vector<Thumbnail>& thumbnails, int index,
-                const std::vector<int>& done) {
+// Sets one of kBands bands of rows in `found`.
+void find_targets(const Views& views, const std::vector<Thumbnail>& thumbnails, int index,
+                  const std::vector<int>& done, int64_t band, Targets& found) {
   const View& view = views[index];
   const Thumbnail& own = thumbnails[index];
   const int area = own.size.area();
-  Targets found{Map(own.size.shape(3), 0), Map(own.size.shape(kLayers), 0)};
   Map total(own.size.shape(), 0);
   for (const int j : done) {
     const View& other = views[j];
     const Thumbnail& theirs = thumbnails[j];
     const Projection project = other.camera.from(view.camera);
     const Size half = view.size / 2, their_half = other.size / 2;
-    for_each_pixel(own.size, [&](int i, float u, float v) {
+    for_each_in_band(own.size, band, [&](int i, float u, float v) {
       const Layer layer = view.layer_at(u, v);
       const int cell = half.index(u, v);
       const Sight there = project({u, v, layer == kSky ? 0 : view.inverse_depth[cell]});
@@ -97,12 +98,10 @@ Targets targets(const Views& views, const std::vector<Thumbnail>& thumbnails, in
       }
     });
   }
-  for (int plane = 0; plane < 3 * area; plane += area) {
-    for (int i = 0; i < area; ++i)
-      found.colour[plane + i] =
-          total[i] > 0 ? found.colour[plane + i] / total[i] : own.image[plane + i];
-  }
-  return found;
+  for_each_in_band(own.size, band, [&](int i, float, float) {
+    for (int k = i; k < 3 * area; k += area)
+      found.colour[k] = total[i] > 0 ? found.colour[k] / total[i] : own.image[k];
+  });
 }
 
 // `image` is the view's at any size, and `changes` are what the `harmonise` engine gave.
@@ -147,7 +146,11 @@ int harmonise(const Workshop& shop, Views& views) {
     for (const int j : view.neighbours) {
       if (j != typical && std::ranges::count(done, j)) lit.push_back(j);
     }
-    const Targets wanted = targets(views, thumbnails, index, lit);
+    // Each view waits for those before it, so the threads share the work for one.
+    const Size size = thumbnails[index].size;
+    Targets wanted{Map(size.shape(3), 0), Map(size.shape(kLayers), 0)};
+    parallel_for(kBands, shop.threads,
+                 [&](int64_t band) { find_targets(views, thumbnails, index, lit, band, wanted); });
     changes[index] = shop.run("harmonise", {{"own", thumbnails[index].image},
                                             {"target", wanted.colour},
                                             {"weight", wanted.weight}})

@@ -1,6 +1,9 @@
 #include "building/fusion.h"
 
+#include <span>
+
 #include "building/cells.h"
+#include "image/bands.h"
 
 namespace wildsplat {
 namespace {
@@ -50,6 +53,20 @@ void settle(std::vector<Witness>& witnesses) {
   witnesses.resize(std::min(witnesses.size(), kMostWitnesses));
 }
 
+// Surfels that have no shape yet, and what `lift` needs to give each one.
+struct Unlifted {
+  Surfels surfels;
+  std::vector<std::array<float, 5>> pixels;
+  std::vector<float> widths;
+
+  void reserve(size_t count) {
+    surfels.reserve(count);
+    pixels.reserve(count);
+    widths.reserve(count);
+  }
+};
+
+// Each makes one part of a view's surfels.
 class ViewFuser {
  public:
   ViewFuser(const Views& views, const std::vector<Cells>& cells, int index)
@@ -59,14 +76,17 @@ class ViewFuser {
       projections_.emplace_back(j, views[j].camera.from(view_.camera));
   }
 
-  Surfels run(const Workshop& shop) {
-    surfels_.reserve(view_.size.area() + (view_.size / kBlock).area());
-    pixels_.reserve(surfels_.capacity());
-    widths_.reserve(surfels_.capacity());
-    Map backed((view_.size / kBlock).shape());
-    for_each_pixel(size_of(backed),
-                   [&](int i, float u, float v) { backed[i] = add_backing(u, v); });
-    for_each_pixel(own_.size, [&](int cell, float u, float v) {
+  // Also marks in `backed` where there is backing.
+  Unlifted backing(Map& backed, int64_t band) && {
+    made_.reserve(backed.size() / kBands);
+    for_each_in_band(size_of(backed), band,
+                     [&](int i, float u, float v) { backed[i] = add_backing(u, v); });
+    return std::move(made_);
+  }
+
+  Unlifted detail(const Map& backed, int64_t band) && {
+    made_.reserve(view_.size.area() / kBands);
+    for_each_in_band(own_.size, band, [&](int cell, float u, float v) {
       if (!claim(cell, {u, v, view_.inverse_depth[cell]})) return;
       const float cover = Bilinear(size_of(backed), u, v)(backed.data());
       const Surfel surfel = claimed(cell, u, v, std::lerp(kBareOpacity, kBackedOpacity, cover));
@@ -74,15 +94,7 @@ class ViewFuser {
       if (is_plain(cell, y * view_.size.width + x, u, v)) return add_whole(cell, u, v, surfel);
       for (int k = 0; k < 4; ++k) add_pixel(cell, x + k % 2, y + k / 2, surfel);
     });
-    if (!surfels_.empty()) lift(shop);
-    std::erase_if(surfels_, [&](const Surfel& surfel) {
-      const float reach =
-          surfel.shape.rightCols<2>().squaredNorm() / (kWidestNearby * kWidestNearby);
-      return std::ranges::any_of(projections_, [&](const auto& entry) {
-        return (views_[entry.first].camera.centre - surfel.shape.col(0)).squaredNorm() < reach;
-      });
-    });
-    return std::move(surfels_);
+    return std::move(made_);
   }
 
  private:
@@ -291,29 +303,13 @@ class ViewFuser {
 
   // `width` is in pixels.
   void add(int cell, const Sight& here, const Surfel& surfel, float width) {
-    widths_.push_back(width);
-    surfels_.push_back(surfel);
-    surfels_.back().cues.set(kToSurroundings, own_.surroundings(here.u, here.v) - surfel.colour);
-    pixels_.push_back({here.u * float(view_.size.width), here.v * float(view_.size.height),
-                       here.inverse_depth, own_.slopes[cell],
-                       own_.slopes[own_.size.area() + cell]});
-  }
-
-  void lift(const Workshop& shop) {
-    const int64_t count = int64_t(pixels_.size());
-    Array<float> pixels({5, count}), unproject({3, 4});
-    Eigen::MatrixXf::Map(pixels.data(), count, 5) =
-        Eigen::MatrixXf::Map(pixels_[0].data(), 5, count).transpose();
-    const Vector3f per_pixel(1.f / view_.size.width, 1.f / view_.size.height, 1);
-    Eigen::Matrix<float, 3, 4, Eigen::RowMajor>::Map(unproject.data())
-        << view_.camera.to_world * per_pixel.asDiagonal(),
-        view_.camera.centre;
-    const Array<float> shapes =
-        shop.run("lift", {{"pixels", pixels}, {"unproject", unproject}}).get("surfels");
-    for (int64_t i = 0; i < count; ++i) {
-      for (int k = 0; k < 9; ++k)
-        surfels_[i].shape(k) = shapes[k * count + i] * (k < 3 ? 1 : widths_[i]);
-    }
+    made_.widths.push_back(width);
+    made_.surfels.push_back(surfel);
+    made_.surfels.back().cues.set(kToSurroundings,
+                                  own_.surroundings(here.u, here.v) - surfel.colour);
+    made_.pixels.push_back({here.u * float(view_.size.width), here.v * float(view_.size.height),
+                            here.inverse_depth, own_.slopes[cell],
+                            own_.slopes[own_.size.area() + cell]});
   }
 
   const Views& views_;
@@ -324,18 +320,77 @@ class ViewFuser {
   std::vector<std::pair<int, Projection>> projections_;  // to this view, then to its neighbours
   std::vector<Witness> witnesses_;                       // of the claimed cell
   bool near_sky_ = false;                                // whether any view has sky by it
-  Surfels surfels_;
-  std::vector<std::array<float, 5>> pixels_;  // what `lift` needs for each of them
-  std::vector<float> widths_;
+  Unlifted made_;
 };
+
+// Gives the parts of one view their shapes, in one call of the engine.
+void lift(const Workshop& shop, const View& view, std::span<Unlifted> parts) {
+  std::vector<int64_t> starts = {0};
+  for (const Unlifted& part : parts) starts.push_back(starts.back() + std::ssize(part.pixels));
+  if (starts.back() == 0) return;
+  const int64_t step = shop.rows_per_call(1);  // a GPU replays its work for sizes that it has met
+  const int64_t count = (starts.back() + step - 1) / step * step;
+  Array<float> pixels({5, count}), unproject({3, 4});
+  auto table = Eigen::MatrixXf::Map(pixels.data(), count, 5);
+  table.bottomRows(count - starts.back()).setOnes();
+  for (size_t k = 0; k < parts.size(); ++k) {
+    const int64_t size = starts[k + 1] - starts[k];
+    if (size == 0) continue;
+    table.middleRows(starts[k], size) =
+        Eigen::MatrixXf::Map(parts[k].pixels[0].data(), 5, size).transpose();
+  }
+  const Vector3f per_pixel(1.f / view.size.width, 1.f / view.size.height, 1);
+  Eigen::Matrix<float, 3, 4, Eigen::RowMajor>::Map(unproject.data())
+      << view.camera.to_world * per_pixel.asDiagonal(),
+      view.camera.centre;
+  const Array<float> shapes =
+      shop.run("lift", {{"pixels", pixels}, {"unproject", unproject}}).get("surfels");
+  parallel_for(std::ssize(parts), shop.threads, [&](int64_t k) {
+    Unlifted& part = parts[k];
+    for (int64_t i = 0; i < std::ssize(part.surfels); ++i) {
+      for (int c = 0; c < 9; ++c)
+        part.surfels[i].shape(c) = shapes[c * count + starts[k] + i] * (c < 3 ? 1 : part.widths[i]);
+    }
+  });
+}
+
+void drop_wide_beside_cameras(const Views& views, int index, Surfels& surfels) {
+  std::erase_if(surfels, [&](const Surfel& surfel) {
+    const float reach = surfel.shape.rightCols<2>().squaredNorm() / (kWidestNearby * kWidestNearby);
+    const auto beside = [&](int j) {
+      return (views[j].camera.centre - surfel.shape.col(0)).squaredNorm() < reach;
+    };
+    return beside(index) || std::ranges::any_of(views[index].neighbours, beside);
+  });
+}
+
+// Sets `results` to the backing's bands, and then the detail's. Some views keep far more cells than
+// others, so idle threads join in.
+void fuse_view(const Workshop& shop, const Views& views, const std::vector<Cells>& cells, int index,
+               std::span<Surfels> results) {
+  std::array<Unlifted, 2 * kBands> parts;
+  Map backed((views[index].size / kBlock).shape());
+  parallel_for(kBands, shop.threads, [&](int64_t band) {
+    parts[band] = ViewFuser(views, cells, index).backing(backed, band);
+  });
+  parallel_for(kBands, shop.threads, [&](int64_t band) {
+    parts[kBands + band] = ViewFuser(views, cells, index).detail(backed, band);
+  });
+  lift(shop, views[index], parts);
+  parallel_for(std::ssize(parts), shop.threads, [&](int64_t k) {
+    results[k] = std::move(parts[k].surfels);
+    drop_wide_beside_cameras(views, index, results[k]);
+  });
+}
 
 }  // namespace
 
 Surfels fuse(const Workshop& shop, const Views& views, const std::optional<Plane>& apron) {
   const std::vector<Cells> cells = rate_cells(shop.step(0, 2), views, apron);
-  std::vector<Surfels> parts(views.size());
-  shop.step(1, 2).for_each(views.size(),
-                           [&](int i) { parts[i] = ViewFuser(views, cells, i).run(shop); });
+  std::vector<Surfels> parts(views.size() * 2 * kBands);
+  shop.step(1, 2).for_each(views.size(), [&](int i) {
+    fuse_view(shop, views, cells, i, std::span(parts).subspan(i * 2 * kBands, 2 * kBands));
+  });
   return joined(shop, std::move(parts));
 }
 

@@ -90,7 +90,7 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
 
   scene.gaussians = frame.to_world(scene.gaussians, layout.distance);
   scene.content.base_sh = scene.gaussians.sh;
-  report(views, photos, cameras, frame, poses, scene);
+  report({*model_, threads_}, views, photos, cameras, frame, poses, scene);
   return scene;
 }
 

@@ -9,15 +9,16 @@ constexpr float kLeastFault = 2;  // degrees: less does not explain why a photo 
 
 }  // namespace
 
-void report(const Views& views, const std::vector<Photo>& photos,
+void report(const Workshop& shop, const Views& views, const std::vector<Photo>& photos,
             const std::vector<Camera>& cameras, const LocalFrame& frame, const PoseCheck& check,
             Scene& scene) {
   scene.views.assign(photos.size(), {"no other photo confirms any surface in it"});
-  for (const View& view : views) {
+  shop.for_each(views.size(), [&](int i) {
+    const View& view = views[i];
     SceneView& own = scene.views[view.input] = frame.to_world(view);
     own.camera = cameras.empty() ? camera_of(view.camera, photo_size(photos[view.input]))
                                  : cameras[view.input];
-  }
+  });
   scene.pose_steps = check.steps;
   for (size_t i = 0; i < check.residuals.size(); ++i) {
     SceneView& own = scene.views[i];

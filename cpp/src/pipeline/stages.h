@@ -32,7 +32,9 @@ class Stages {
     const auto start = std::chrono::steady_clock::now();
     stage(shop);
 #ifdef __GLIBC__
-    malloc_trim(0);  // or each thread's heap keeps its own peak, and they add up
+    // Otherwise each thread's heap keeps its own peak, and they add up. Beside a GPU the stages are
+    // so short that touching the pages afresh would be much of their time.
+    if (!shop.model.gpu()) malloc_trim(0);
 #endif
     shop.progress(1);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
