@@ -27,8 +27,7 @@ int main(int argc, char** argv) {
 
   wildsplat::Gaussians faint = gaussians;
   for (float& opacity : faint.opacities) opacity /= 5;
-  wildsplat::give_credit(faint, 400, camera, wildsplat::Array<float>({70, 150}, 0.48f), frame.alpha,
-                         1, [](int64_t first, int64_t end, const wildsplat::Credit* credits) {
-                           std::fwrite(credits + first, sizeof *credits, end - first, stdout);
-                         });
+  const auto credits = wildsplat::give_credit(
+      faint, 400, camera, wildsplat::Array<float>({70, 150}, 0.48f), frame.alpha, 1);
+  std::fwrite(credits.data(), sizeof credits[0], credits.size(), stdout);
 }

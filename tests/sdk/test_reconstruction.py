@@ -139,9 +139,13 @@ def test_a_budget_merges_gaussians_and_keeps_the_picture(
     assert psnr(*pictures) > least
 
 
-def test_the_result_does_not_depend_on_the_threads(small, shots):
+@pytest.mark.parametrize("threads", [1, 8])
+def test_the_result_does_not_depend_on_the_threads(reconstructor, small, shots, threads):
     photos, cameras = photos_and_cameras(shots[:3])
-    again = Reconstructor(threads=1).reconstruct(photos, cameras=cameras, quality="fast")
+    model = "compact" if threads == 1 else reconstructor.model  # 8 are the pipeline's alone
+    again = Reconstructor(model, threads=threads).reconstruct(
+        photos, cameras=cameras, quality="fast"
+    )
     for name, array in vars(small.gaussians).items():
         np.testing.assert_array_equal(getattr(again.gaussians, name), array)
 
@@ -230,6 +234,18 @@ def test_best_quality_is_closer_to_a_new_photo_and_stays_restylable(reconstructo
     assert after > before + 0.3
     night = reconstructor.restyle(best, place.photograph(truth.camera, "night").rgb)
     assert night.render(truth.camera).rgb.mean() < 0.7 * truth.rgb.mean() / 255
+
+
+def test_cancelling_reaches_the_threads_that_draw_other_views(reconstructor, shots):
+    def cancel(step, done):
+        if "building" in step and done > 0.7:
+            raise KeyboardInterrupt
+
+    photos, cameras = photos_and_cameras(shots[:4])
+    with pytest.raises(KeyboardInterrupt):
+        Reconstructor(reconstructor.model, threads=8).reconstruct(
+            photos, cameras=cameras, quality="fast", progress=cancel
+        )
 
 
 def test_an_exception_from_progress_cancels_and_the_next_call_works(quick, small):

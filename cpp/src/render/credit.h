@@ -2,7 +2,7 @@
 // render_backward() would tell, in half their time.
 #pragma once
 
-#include <functional>
+#include <span>
 
 #include "wildsplat/render.h"
 
@@ -14,10 +14,10 @@ struct Credit {
   float opacity, size;  // the gradients of half the squared error, for their logarithms
 };
 
-// Draws all the Gaussians over grey, and calls use(first, end, credits of all) for runs of the
-// first `judged`, on several threads. `brightness` and `weight` have the camera's shape.
-void give_credit(const Gaussians& gaussians, int64_t judged, const Camera& camera,
-                 const Array<float>& brightness, const Array<float>& weight, int threads,
-                 const std::function<void(int64_t, int64_t, const Credit*)>& use);
+// Draws all the Gaussians over grey, and judges the first `judged`. `brightness` and `weight` have
+// the camera's shape. The result lives in the calling thread's buffers until its next call.
+std::span<const Credit> give_credit(const Gaussians& gaussians, int64_t judged,
+                                    const Camera& camera, const Array<float>& brightness,
+                                    const Array<float>& weight, int threads);
 
 }  // namespace wildsplat
