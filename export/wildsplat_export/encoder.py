@@ -61,6 +61,9 @@ ENCODER = GraphSpec(
     tolerance=0.25,  # INT8 is about 0.1 from the source
     exact=("probe",),
     external={"backbone": DINOV2_SMALL},
-    # Rounding in the first blocks does most of the harm, so they stay in FP32.
-    int8=tuple(f"backbone.blocks.{index}" for index in range(3, Dinov2Config.depth)),
+    # The four linear layers left out would do more harm in INT8 than all of these together.
+    int8=tuple(
+        f"backbone.blocks.{part}"
+        for part in ("0.attn.qkv", 1, "2.attn", "2.mlp.fc1", *range(3, Dinov2Config.depth))
+    ),
 )

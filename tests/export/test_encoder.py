@@ -55,7 +55,7 @@ def test_shipped_graph_has_fused_attention_and_int8():
     graph = onnx.load(SHIPPED["compact"] / "encoder.onnx", load_external_data=False).graph
     operators = [node.op_type for node in graph.node]
     assert operators.count("MultiHeadAttention") == 12
-    assert operators.count("DynamicQuantizeMatMul") == 9 * 4
+    assert operators.count("DynamicQuantizeMatMul") == 12 * 4 - 4
 
 
 def test_int8_tokens_are_close_and_the_probe_is_exact(source, engine, shot):
