@@ -48,30 +48,26 @@ int Apron::cell(const Vector3f& from, const Vector3f& ray) const {
   return kCanvasSheet.index(at.x(), at.y());
 }
 
-void Apron::tile(Surfels& surfels, const Canvas& canvas, Point2 offset, float side) const {
+void Apron::tile(Surfels& surfels, const Map& colour, Point2 offset, float side) const {
   if (offset.norm() - side > kReach * layout_.radius) return;
   const Vector3f centre = point(offset);
   const auto distance = [&](const View& view) { return (view.camera.centre - centre).norm(); };
   const View& nearest = *std::ranges::min_element(views_, {}, distance);
   // People will look from anywhere among the cameras.
   const float height = plane().height_of(nearest.camera.centre);
-  const Point2 at = to_canvas(offset);
-  // Under the photos' own ground, larger cells would sort in front of it and blur it.
-  const bool covered = plane().measured && canvas.seen[kColourGrid.index(at.x(), at.y())] > 0;
-  const float among =
-      (covered ? 1 : 2) * std::clamp(4 * height, 0.05f * layout_.distance, 0.1f * layout_.distance);
+  const float among = std::clamp(4 * height, 0.05f * layout_.distance, 0.1f * layout_.distance);
   const float limit =
       std::min(kCellAngle * std::max(distance(nearest) - 0.35f * layout_.distance, among),
                std::max(kWidestNearby * distance(nearest), 1e-4f * layout_.distance));
   if (side > limit) {
     for (const float x : {-0.25f, 0.25f}) {
       for (const float y : {-0.25f, 0.25f})
-        tile(surfels, canvas, offset + side * Point2(x, y), side / 2);
+        tile(surfels, colour, offset + side * Point2(x, y), side / 2);
     }
     return;
   }
-  Surfel surfel{colour_at(canvas.colour, at.x(), at.y()),
-                {Tap::at(kApronSheet, at.x(), at.y(), 1)}};
+  const Point2 at = to_canvas(offset);
+  Surfel surfel{colour_at(colour, at.x(), at.y()), {Tap::at(kApronSheet, at.x(), at.y(), 1)}};
   surfel.shape << centre + kSunk * height * plane().down,
       kSealingOverlap * side * layout_.axes.leftCols<2>();
   surfels.push_back(surfel);
@@ -81,7 +77,7 @@ Surfels Apron::surfels(const Workshop& shop, int typical) const {
   const Canvas canvas = paint(shop, views_, typical, kGround, false, kColourGrid,
                               [&](Point2 at) { return point(from_canvas(at)); });
   Surfels tiles;
-  if (std::ranges::max(canvas.seen) > 0) tile(tiles, canvas, {0, 0}, 2 * layout_.radius);
+  if (std::ranges::max(canvas.seen) > 0) tile(tiles, canvas.colour, {0, 0}, 2 * layout_.radius);
   return tiles;
 }
 

@@ -25,7 +25,7 @@ class Apron {
   Vector3f point(Point2 offset) const;
   Point2 from_canvas(Point2 at) const;
   Point2 to_canvas(Point2 offset) const;
-  void tile(Surfels& surfels, const Canvas& canvas, Point2 offset, float side) const;
+  void tile(Surfels& surfels, const Map& colour, Point2 offset, float side) const;
 
   const Views& views_;
   const Layout& layout_;
