@@ -88,7 +88,7 @@ Surfels dome_surfels(const Workshop& shop, const Views& views, const Layout& lay
   // high the scenery reaches depends on the viewpoint, so it fades upwards.
   add_layer(kMedium, 1, kScenerySheet, soft_scenery, [&](int, float height) {
     if (height >= top || height <= top - 3 * kCoarseStep) return 0.f;
-    return height > 0 ? 1 - height / top : 1;
+    return height > 0 ? std::min(1.f, 2.5f * (1 - height / top)) : 1;
   });
   return surfels;
 }

@@ -174,7 +174,7 @@ class ViewFuser {
     cues.set(kConfidenceNearby, std::sqrt(std::max(given, own_.confidence_nearby[cell])));
     cues.set(kCertainty, std::max(0.8f * given, view_.certainty_at(u, v)));
     cues.set(kPresence, view_.presence[view_.size.index(u, v)]);
-    cues.set(kWitnesses, 1 - 1 / float(witnesses_.size()));
+    cues.set(kWitnesses, std::max(0.5f * given, 1 - 1 / float(witnesses_.size())));
     cues.set(kDispute, 4 * dispute);
     cues.set(kOwnShare, own / total);
     cues.set(kSkyNearness, 1 / (1 + own_.clearance[cell] / 6));
