@@ -31,7 +31,7 @@ float horizon_of(const Canvas& sky, const Canvas& scenery) {
     const float height = elevation(u, v);
     const int step = std::max(0, int(height / kHighestHorizon * kSteps));
     if (step >= kSteps) return;
-    gain[step] += float(height > 0) * scenery.seen[kMedium.index(u, v)] - 5 * sky.seen[i];
+    gain[step] += float(height > 0) * scenery.seen[kMedium.index(u, v)] - 3 * sky.seen[i];
   });
   std::partial_sum(gain.begin(), gain.end(), gain.begin());
   const auto best = std::ranges::max_element(gain);
