@@ -44,6 +44,8 @@ Canvas paint(const Workshop& shop, const Views& views, int typical, Layer layer,
     images[index] = Colours(image);
     relevant[index] = relevance(views[index], image, layer);
   });
+  if (std::ranges::all_of(relevant, [](const Map& map) { return std::ranges::max(map) == 0; }))
+    return {Map(size.shape(3), 0), Map(size.shape(), 0)};
   const int area = size.area();
   Map total(size.shape(3)), weight(size.shape());
   shop.for_runs(area, kCellsPerTask, [&](int first, int end) {

@@ -46,7 +46,8 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
   // Beside a one-pass network the encoder costs little.
   const int tokens = settings_for(model_->one_pass() ? Quality::kBest : quality).detail.tokens;
   Scene scene;
-  const Stages stage({*model_, threads_}, options, scene);
+  const double area = working_area(photos, quality);
+  const Stages stage({*model_, threads_}, options, area * double(photos.size()), scene);
   Views views;
   Prediction prediction;
   PoseCheck poses;
@@ -57,7 +58,7 @@ Scene Reconstructor::reconstruct(const std::vector<Photo>& photos,
   if (model_->one_pass() && model_->gpu() && cameras.empty())
     early = std::async(std::launch::async, [&] { return predict({*model_, threads_}, photos); });
   stage("encode", "encoding photos", [&](const Workshop& shop) {
-    views = encode_upright(shop, photos, cameras, frame, {working_area(photos, quality), tokens});
+    views = encode_upright(shop, photos, cameras, frame, {area, tokens});
   });
   if (model_->one_pass()) {
     stage("geometry", "running the network", [&](const Workshop& shop) {

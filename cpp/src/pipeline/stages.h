@@ -14,8 +14,12 @@ namespace wildsplat {
 // Hands each stage its tools, and times it.
 class Stages {
  public:
-  Stages(const Workshop& shop, const ReconstructOptions& options, Scene& scene)
-      : shop_(shop), options_(options), scene_(scene) {}
+  // `pixels` is the working size of all the views together.
+  Stages(const Workshop& shop, const ReconstructOptions& options, double pixels, Scene& scene)
+      : shop_(shop),
+        options_(options),
+        small_(pixels < 1e6 && !shop.model.one_pass()),
+        scene_(scene) {}
 
   // `name` is for the timings, and `activity` for people watching the progress.
   void operator()(const std::string& name, const std::string& activity,
@@ -32,9 +36,9 @@ class Stages {
     const auto start = std::chrono::steady_clock::now();
     stage(shop);
 #ifdef __GLIBC__
-    // Otherwise each thread's heap keeps its own peak, and they add up. Beside a GPU the stages are
-    // so short that touching the pages afresh would be much of their time.
-    if (!shop.model.gpu()) malloc_trim(0);
+    // Otherwise each thread's heap keeps its own peak, and they add up. Beside a GPU, or in a small
+    // job, the stages are so short that touching the pages afresh would be much of their time.
+    if (!shop.model.gpu() && !small_) malloc_trim(0);
 #endif
     shop.progress(1);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
@@ -44,6 +48,7 @@ class Stages {
  private:
   const Workshop shop_;
   const ReconstructOptions& options_;
+  const bool small_;
   Scene& scene_;
 };
 
