@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -256,6 +257,23 @@ def test_an_exception_from_progress_cancels_and_the_next_call_works(quick, small
     with pytest.raises(KeyboardInterrupt):
         quick(progress=cancel)
     assert len(quick()) == len(small)
+
+
+def test_progress_may_render_while_the_scene_is_being_built(quick, small):
+    """The rasteriser has one set of buffers a thread, and building a scene uses it too."""
+    camera, latest, repeated_at = small.cameras[0].resized(64, 48), None, 0.0
+
+    def preview(step, done):
+        nonlocal latest, repeated_at
+        if (step, done) == latest:
+            small.render(camera)
+            repeated_at = time.monotonic()
+        elif step == "building the scene" and done > 0.6:
+            # Reports repeat every 0.2 s, so the next one falls due just inside the coming work.
+            time.sleep(max(0, repeated_at + 0.19 - time.monotonic()))
+        latest = step, done
+
+    np.testing.assert_array_equal(quick(progress=preview).gaussians.sh, small.gaussians.sh)
 
 
 @pytest.mark.parametrize(

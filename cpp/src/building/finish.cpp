@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "core/checkpoint.h"
 #include "pipeline/local_frame.h"
 #include "render/credit.h"
 
@@ -52,6 +53,7 @@ Array<float> feedback_from(const Workshop& shop, const Gaussians& gaussians, int
     try {
       for (int index = lane; index < total; index += lanes) {
         shop.progress(double(index) / total);
+        const Watch none(nullptr);  // a progress callback might render, and overwrite the credits
         const View& view = views[index];
         const auto credits = give_credit(gaussians, count, camera_of(view.camera, view.size),
                                          grey_of(view), view.presence, shop.threads);

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "core/checkpoint.h"
 #include "render/cpu/kernels.h"
 #include "wildsplat/render.h"
 
@@ -28,6 +29,7 @@ class ProjectedScene {
 
  private:
   const int threads_;
+  const Watch unwatched_{nullptr};  // a progress callback might render, and take the buffers
 };
 
 }  // namespace wildsplat::cpu
