@@ -19,8 +19,7 @@ cpu::SolidRoom borrow_room(const cpu::Region& region) {
 Frame render(const Gaussians& gaussians, const Camera& camera, const RenderOptions& options) {
   const cpu::ProjectedScene scene(gaussians, camera, options);
   const Shape size{camera.height, camera.width};
-  Frame frame{cpu::large_array<float>({size[0], size[1], 3}), cpu::large_array<float>(size),
-              cpu::large_array<float>(size)};
+  Frame frame{bulk_array({size[0], size[1], 3}), bulk_array(size), bulk_array(size)};
   const cpu::Planes planes{frame.rgb.data(), frame.depth.data(), frame.alpha.data()};
   scene.for_each_region([&](int, const cpu::Region& region) {
     scene.kernels.blend[int(options.depth)](scene.view, region, options.background.data(),

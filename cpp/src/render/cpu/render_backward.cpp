@@ -72,9 +72,7 @@ Gradients render_backward(const Gaussians& gaussians, const Camera& camera, cons
       add_up(scene, planes_of(frame, camera, false), planes_of(frame_gradient, camera, true));
   const int stride = solid ? cpu::kSolidSums : cpu::kSplatSums;
 
-  const auto like = [](const Array<float>& array) {
-    return cpu::large_array<float>(array.shape());
-  };
+  const auto like = [](const Array<float>& array) { return bulk_array(array.shape()); };
   Gaussians d{like(gaussians.means), like(gaussians.quats), like(gaussians.scales),
               like(gaussians.opacities), like(gaussians.sh)};
   const cpu::SceneGradients out{d.means.data(), d.quats.data(), d.scales.data(), d.opacities.data(),
