@@ -2,8 +2,9 @@
 
 import ctypes
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import count
 
 from wildsplat_sdk import _core
 from wildsplat_sdk.errors import WildSplatError
@@ -51,6 +52,15 @@ class GpuContext:
             _call(function, *arguments)
         finally:
             _call("cuCtxPopCurrent_v2", ctypes.byref(ctypes.c_void_p()))
+
+
+def gpus() -> list[Gpu]:
+    """Empty where there is no driver."""
+    found = []
+    with suppress(WildSplatError):
+        for index in count():
+            found.append(Gpu(index))
+    return found
 
 
 @cache

@@ -2,8 +2,9 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 
+from wildsplat_sdk.abilities import abilities
 from wildsplat_sdk.cli.console import show
-from wildsplat_sdk.machine import abilities, describe_machine
+from wildsplat_sdk.machine import describe_machine
 from wildsplat_sdk.models.cache import cache_root
 from wildsplat_sdk.progress import Progress
 
