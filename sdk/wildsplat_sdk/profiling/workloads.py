@@ -1,7 +1,6 @@
 """The photos of each case: the caller's or generated ones, cut to a count and resized to files."""
 
 import math
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +65,7 @@ def supplied(
     count = views or len(sources)
     if count > len(sources):
         raise WildSplatError(f"There are {len(sources)} photos, so {count} cannot be profiled.")
-    if not isinstance(cameras, str | os.PathLike | Lens | Mapping | None):
+    if isinstance(cameras, Iterable) and not isinstance(cameras, str | Mapping):
         cameras = list(cameras)[:count]
     spare = sources[count] if count < len(sources) else sources[count // 2]
     if size is None:

@@ -134,6 +134,7 @@ def test_scenes_are_compared_whatever_their_frames(scene, moved):
         ({"cameras": []}, "Cameras need their photos"),
         ({"photos": [b""], "posed": True}, "Give cameras"),
         ({"photos": [b""], "views": 2}, "There are 1 photos"),
+        ({"photos": [b"", b""], "cameras": 3}, "cameras must be"),
         ({"photos": [b"", b""]}, "0 of the 2 given"),
         ({"backend": "tensorrt"}, "only on a GPU"),
     ],
