@@ -143,8 +143,8 @@ def test_a_budget_merges_gaussians_and_keeps_the_picture(
 @pytest.mark.parametrize("threads", [1, 8])
 def test_the_result_does_not_depend_on_the_threads(reconstructor, small, shots, threads):
     photos, cameras = photos_and_cameras(shots[:3])
-    model = "compact" if threads == 1 else reconstructor.model  # 8 are the pipeline's alone
-    again = Reconstructor(model, threads=threads).reconstruct(
+    # One open model, since ONNX Runtime's own threads can change its rounding.
+    again = Reconstructor(reconstructor.model, threads=threads).reconstruct(
         photos, cameras=cameras, quality="fast"
     )
     for name, array in vars(small.gaussians).items():
