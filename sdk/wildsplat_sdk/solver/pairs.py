@@ -85,7 +85,7 @@ class Matcher:
 
 
 def _best_of_each(pairs: Sequence[Pair]) -> dict[int, list[Pair]]:
-    best = defaultdict(list)
+    best: dict[int, list[Pair]] = defaultdict(list)
     for pair in sorted(pairs, key=lambda pair: -len(pair.candidates)):
         for view in (pair.a, pair.b):
             if len(best[view]) < PARTNERS:
