@@ -1,16 +1,17 @@
-"""Build, check and time the CUDA rasteriser and the torch backend on an offline GPU machine.
+"""Build, check and time everything that uses CUDA, on an offline GPU machine.
 
     python benchmarks/gpu.py pack build/gpu.tar.gz                 # where pip works
     tar xf gpu.tar.gz && python3 wildsplat/benchmarks/gpu.py run   # on the GPU machine
 
 That machine needs nvcc, compute-sanitizer, a C++20 compiler, CMake and Ninja, and Python 3.11 or
-newer with pip, a CUDA build of PyTorch, NumPy, Pillow, safetensors, OpenCV, onnx, onnx-ir,
-onnxscript and pytest. Exits with 1 unless every step ran and passed.
+newer with pip, a CUDA build of PyTorch, NumPy, SciPy, Pillow, safetensors, OpenCV, onnx, onnx-ir,
+onnxscript, TensorBoard, pytest and Hypothesis. Exits with 1 unless every step ran and passed.
 """
 
 import argparse
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -23,25 +24,21 @@ ROOT = Path(__file__).resolve().parents[1]
 WHEELS, SITE, BUILD = ROOT / "wheels", ROOT / "build/site", ROOT / "build/gpu"
 MAX_BUNDLE_BYTES = 64 << 20
 MAX_SECONDS, SECONDS_KEPT_FOR_TIMINGS = 570, 170
-# Build headers, then gsplat and what it imports, then what the SDK imports. None is compiled.
+# What the build needs, gsplat and what it imports, and what the SDK imports. None is compiled.
 PACKED = [
-    *("cmeel-eigen>=3.4,<4", "nlohmann-json>=3.11", "pybind11>=3"),
+    *("cmeel-eigen>=3.4,<4", "nlohmann-json>=3.11", "pybind11>=3", "scikit-build-core", "pathspec"),
     *("gsplat==1.5.3", "jaxtyping", "wadler-lindig", "rich", "markdown-it-py", "mdurl"),
-    *("filelock", "platformdirs", "tqdm"),
+    *("filelock", "platformdirs", "threadpoolctl", "tqdm"),
 ]
 
 PYTHON = sys.executable
 PIP, PYTEST = [PYTHON, "-m", "pip", "-q"], [PYTHON, "-m", "pytest", "-q", "--tb=short"]
-CMAKE_OPTIONS = [
-    *("-GNinja", "-DWILDSPLAT_CUDA=ON", "-DWILDSPLAT_PYTHON=ON"),
-    *(f"-DCMAKE_PREFIX_PATH={SITE}", f"-DPython_EXECUTABLE={PYTHON}"),
+INSTALL = [*PIP, "install", "--no-index", "--no-deps", "--upgrade", "--target", str(SITE)]
+BUILD_OPTIONS = [
+    *("--no-build-isolation", "-Ccmake.define.WILDSPLAT_CUDA=ON"),
+    f"-Ccmake.define.CMAKE_PREFIX_PATH={SITE}",
+    *("-Ccmake.define.CMAKE_CUDA_ARCHITECTURES=native", f"-Cbuild-dir={BUILD / 'cmake'}"),
 ]
-# Each of these needs the one before it.
-SETUP = {
-    "configure": ["cmake", f"-S{ROOT}", f"-B{BUILD}", *CMAKE_OPTIONS],
-    "build": ["cmake", "--build", str(BUILD)],
-    "install": ["cmake", "--install", str(BUILD), "--component", "python", "--prefix", "sdk"],
-}
 FIND_DEVICE = "from wildsplat_sdk.cuda import unavailable_reason as why; raise SystemExit(why())"
 COMPILE_GSPLAT = "import torch; torch.cuda.init(); from gsplat.cuda._backend import _C; assert _C"
 
@@ -51,18 +48,25 @@ def sanitize(tool: str, tests: str) -> list[str]:
     return [*sanitizer, *PYTEST, "tests/cuda/test_cuda_images.py", "-k", tests]
 
 
-# These run while gsplat compiles, and the timings once the machine is quiet. Add further ones here.
+# These run side by side while gsplat compiles, and the timings in turn once the machine is quiet.
 CHECKS = {
+    "rasteriser": [*PYTEST, "tests/cuda", "-k", "gpu or this_build"],
     "torch-backend": [*PYTEST, "tests/export/backends/test_torch_backend.py", "-k", "cuda"],
+    "fallback": [*PYTEST, "tests/export/adaptation/test_fitting.py", "-k", "cuda"],
     "memcheck": sanitize("memcheck", "gpu"),
     **{
         tool: sanitize(tool, "gpu and not 4k and not do_not_fit")
         for tool in ("racecheck", "initcheck", "synccheck")
     },
 }
+CHECKS_WITH_GSPLAT = {
+    "gradients": [*PYTEST, "tests/export/test_cuda_gradients.py"],
+    "training": [*PYTEST, "tests/export/paper/test_recipe.py", "-k", "cuda"],
+}
 TIMINGS = {
     "pixels-to-scene": [PYTHON, "benchmarks/torch_backend.py"],
     "frame-rates": [PYTHON, "benchmarks/cuda_rasteriser.py"],
+    "training-steps": [PYTHON, "benchmarks/cuda_training.py"],
 }
 
 
@@ -85,6 +89,13 @@ def pack(bundle: Path) -> None:
     print(f"{bundle}: {size / 2**20:.1f} MiB")
 
 
+def trim_gsplat() -> None:
+    """It compiles each kernel for 19 numbers of channels, and only 3 and 4 are used."""
+    unused = re.compile(r"^ *__(INS|LAUNCH_KERNEL)__\((?![34]\))\d+\)$", re.MULTILINE)
+    for source in (SITE / "gsplat/cuda/csrc").glob("Rasteriz*"):
+        source.write_text(unused.sub("", source.read_text()))
+
+
 class Steps:
     """Runs commands against one deadline, and writes a log of them all and a summary."""
 
@@ -93,8 +104,7 @@ class Steps:
         self.out, self.deadline = out, time.monotonic() + MAX_SECONDS
         self.results: dict[str, dict[str, object]] = {}
         self.running: dict[str, tuple[subprocess.Popen[bytes], float]] = {}
-        paths = os.pathsep.join(map(str, (ROOT / "sdk", ROOT / "export", SITE)))
-        self.environment = os.environ | {"PYTHONPATH": paths, "MAX_JOBS": str(os.cpu_count())}
+        self.environment = os.environ | {"PYTHONPATH": str(SITE), "MAX_JOBS": str(os.cpu_count())}
         (out / "log.txt").write_text("")
 
     def start(self, name: str, command: list[str]) -> None:
@@ -135,6 +145,12 @@ class Steps:
         self.start(name, command)
         return self.finish(name)
 
+    def run_together(self, commands: dict[str, list[str]]) -> None:
+        for name, command in commands.items():
+            self.start(name, command)
+        for name in commands:
+            self.finish(name)
+
     def stop(self) -> None:
         for process, _ in self.running.values():
             os.killpg(process.pid, signal.SIGKILL)
@@ -142,19 +158,17 @@ class Steps:
 
 def run(steps: Steps) -> str | None:
     """Returns what went wrong, if anything did."""
-    install = [*PIP, "install", "--no-index", "--no-deps", "--upgrade", "--target", str(SITE)]
-    if not steps.run("wheels", [*install, *map(str, WHEELS.glob("*.whl"))]):
+    if not steps.run("wheels", [*INSTALL, *map(str, WHEELS.glob("*.whl"))]):
         return "The wheels did not install."
-    steps.start("gsplat", [PYTHON, "-c", COMPILE_GSPLAT])
-    for name, command in SETUP.items():
-        if not steps.run(name, command):
-            return f"Nothing after {name} was run."
-    steps.run("tests", [*PYTEST, "tests/cuda"])
+    trim_gsplat()
+    steps.start("gsplat", ["nice", PYTHON, "-c", COMPILE_GSPLAT])
+    if not steps.run("build", [*INSTALL, *BUILD_OPTIONS, str(ROOT)]):
+        return "The package did not build."
     if not steps.run("device", [PYTHON, "-c", FIND_DEVICE]):
         return "Built, but nothing ran on a GPU."
-    for name, command in CHECKS.items():
-        steps.run(name, command)
-    steps.finish("gsplat")
+    steps.run_together(CHECKS)
+    if steps.finish("gsplat"):
+        steps.run_together(CHECKS_WITH_GSPLAT)
     for name, command in TIMINGS.items():
         steps.run(name, command)
     failed = [name for name, step in steps.results.items() if step["result"] != "passed"]

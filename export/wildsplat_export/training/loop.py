@@ -31,7 +31,7 @@ def train(config: Config, *, until: int | None = None, report: Report | None = N
         torch.manual_seed(config.seed)
         recipe = kind(settings, process.device)
         recipe.module.to(process.device).train()
-        stepper = _Stepper(recipe, config, process)
+        stepper = Stepper(recipe, config, process)
         start = state.resume(config, recipe.module, stepper.optimiser)
         end = config.steps if until is None else min(until, config.steps)
         journal = None
@@ -108,7 +108,7 @@ class _Objective(nn.Module):
         return self.losses(batch)
 
 
-class _Stepper:
+class Stepper:
     def __init__(self, recipe: Recipe, config: Config, process: Process) -> None:
         self.config, self.process = config, process
         groups = recipe.parameter_groups()

@@ -84,6 +84,19 @@ def test_each_family_is_fitted(family, gaussians):
     assert camera_loss(found, cameras(0), 1, 1) < 1e-8
 
 
+@pytest.mark.parametrize("photometric", [False, True])
+@pytest.mark.parametrize("family", ["da3", "anysplat"])
+def test_a_fit_on_cuda_ends_where_the_cpus_does(torch_cuda, family, photometric):
+    options = Adaptation("always", photometric=photometric, steps=4)
+    found, expected = (
+        Refitter(network_of(family).to(device))(inputs_of(cameras(0)), [0, 1, 2], options)
+        for device in (torch_cuda, "cpu")
+    )
+    assert found.error_after == pytest.approx(expected.error_after, rel=0.03)
+    assert found.error_after < found.error_before
+    np.testing.assert_allclose(found.outputs["depth"], expected.outputs["depth"], rtol=0.01)
+
+
 @pytest.mark.parametrize("family", ["vggt", "da3"])
 def test_finishing_only_the_camera_tokens_gives_the_same_cameras(family):
     network = network_of(family)

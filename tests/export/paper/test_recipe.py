@@ -180,3 +180,19 @@ def test_two_processes_share_gradients_and_resume_exactly(config_file, recipe_wi
     mean_gradient = recipe.parameter_groups()[0].parameters[0].grad / 2
     assert (10 * moment - mean_gradient).norm() < 0.01 * mean_gradient.norm()
     assert after_one_step != torchrun("stopped") == torchrun("whole")
+
+
+def test_a_run_on_cuda_resumes(torch_cuda, config_file, tmp_path):
+    def train(output, *options, launch=""):
+        lines = [f"output='{tmp_path / output}'", "device='cuda'", "precision='bf16'", "steps=30"]
+        lines += ["settings.head_rate=2e-3", "settings.loss.depth=1", "workers=2"]
+        overrides = [part for line in lines for part in ("--set", line)]
+        program = [sys.executable, *launch.split(), "-m", "wildsplat_sdk.cli", "train", config_file]
+        subprocess.run([*program, *overrides, *options], check=True, timeout=600)
+        weights = load_file(tmp_path / output / "weights.safetensors")
+        return torch.cat([weights[name].flatten() for name in sorted(weights)])
+
+    halfway, resumed = train("stopped", "--until", "15"), train("stopped")
+    whole = train("whole", launch="-m torch.distributed.run --standalone --nproc-per-node 1")
+    # A GPU sums gradients in no fixed order, so the two runs drift apart.
+    assert (resumed - whole).norm() < 0.7 * (halfway - whole).norm()
