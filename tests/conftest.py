@@ -97,3 +97,12 @@ def random_gaussians():
         )
 
     return make
+
+
+@pytest.fixture
+def torch_cuda():
+    import torch
+
+    if not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return torch.device("cuda", 0)
