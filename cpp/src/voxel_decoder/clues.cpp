@@ -4,6 +4,7 @@
 
 #include "building/finish.h"
 #include "image/resample.h"
+#include "pipeline/local_frame.h"
 #include "render/refine/images.h"
 #include "render/refine/photo_loss.h"
 #include "voxel_decoder/draft.h"
@@ -27,8 +28,7 @@ struct Pull {
   std::vector<float> on_brightness;  // without its sign in each view
 };
 
-Pull pull_of(const Workshop& shop, const Gaussians& gaussians, int64_t count, const Views& views,
-             const std::vector<Camera>& cameras) {
+Pull pull_of(const Workshop& shop, const Gaussians& gaussians, int64_t count, const Views& views) {
   const auto zeros = [&](int64_t width) { return Array<float>({count, width}, 0); };
   Pull pull{{zeros(3), zeros(4), zeros(3), zeros(1), zeros(3)}, std::vector<float>(count)};
   const RenderOptions drawing{.threads = shop.threads};
@@ -36,7 +36,7 @@ Pull pull_of(const Workshop& shop, const Gaussians& gaussians, int64_t count, co
     shop.progress(double(index) / double(views.size()));
     const View& view = views[index];
     const Size size = fitted(view.size, kDrawnShare * float(view.size.area()), 1);
-    const Camera camera = camera_for(size, cameras[index]);
+    const Camera camera = camera_for(size, camera_of(view.camera, view.size));
     const Frame frame = render(gaussians, camera, drawing);
     const Map drawn = channels_first(frame.rgb);
     const PhotoLoss loss(resized(view.image, size), drawn, view.presence);
@@ -55,9 +55,9 @@ Pull pull_of(const Workshop& shop, const Gaussians& gaussians, int64_t count, co
 
 Clues clues_for(const Workshop& shop, const Gaussians& gaussians, const Surfels& parts,
                 const Surfels& surfels, const VoxelGrid& grid, const Views& views,
-                const Array<float>& feedback, const std::vector<Camera>& cameras) {
+                const Array<float>& feedback) {
   const int64_t count = int64_t(grid.owners.size());
-  const Pull pulls = pull_of(shop.part(0, 0.9), gaussians, count, views, cameras);
+  const Pull pulls = pull_of(shop.part(0, 0.9), gaussians, count, views);
   const Gaussians& pull = pulls.sum;
   std::vector<Eigen::Vector2f> brightness(grid.voxels.dim(0), Eigen::Vector2f::Zero());
   for (int64_t g = 0; g < count; ++g)

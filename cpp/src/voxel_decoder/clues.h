@@ -39,6 +39,6 @@ struct Clues {
 // For the first of `gaussians`, which were made from `parts`, the merged parts of `grid`.
 Clues clues_for(const Workshop& shop, const Gaussians& gaussians, const Surfels& parts,
                 const Surfels& surfels, const VoxelGrid& grid, const Views& views,
-                const Array<float>& feedback, const std::vector<Camera>& cameras);
+                const Array<float>& feedback);
 
 }  // namespace wildsplat

@@ -3,7 +3,6 @@
 #include "building/finish.h"
 #include "building/lining.h"
 #include "building/merged.h"
-#include "pipeline/local_frame.h"
 #include "voxel_decoder/clues.h"
 #include "wildsplat/reconstructor.h"
 
@@ -143,11 +142,9 @@ Decoded decode_voxels(const Workshop& shop, Draft draft, int64_t budget) {
   Decoded decoded{to_gaussians(shop.part(0.25, 0.3), parts), sources_of(shop.part(0.3, 0.3), parts),
                   grid.voxels, Array<int32_t>({int64_t(grid.owners.size())})};
   std::ranges::copy(grid.owners, decoded.owners.begin());
-  std::vector<Camera> cameras;
-  for (const View& view : views) cameras.push_back(camera_of(view.camera, view.size));
   const Array<float> feedback = finish(shop.part(0.3, 0.5), decoded.gaussians, parts, views);
-  const Clues clues = clues_for(shop.part(0.5, 0.8), decoded.gaussians, parts, surfaces, grid,
-                                views, feedback, cameras);
+  const Clues clues =
+      clues_for(shop.part(0.5, 0.8), decoded.gaussians, parts, surfaces, grid, views, feedback);
   const Array<float> features =
       shop.part(0.8, 0.9)
           .run_long("voxel_unet", unet_inputs(grid, parts, clues, views, tokens))
