@@ -16,8 +16,6 @@ from wildsplat_sdk.models.cache import MANIFEST, cache_root, cached_folder
 from wildsplat_sdk.models.opening import SHIPPED
 from wildsplat_sdk.models.placement import BACKENDS, FIRST_WITH_FP8, PRECISIONS, check_placement
 
-_TORCH_PRECISIONS = ("fp32", "fp16", "bf16")
-
 
 @dataclass(frozen=True)
 class Ability:
@@ -63,7 +61,7 @@ def _backend(backend: str, device: str) -> Ability:
         return Ability(name, False, str(error))
     has_fp8 = backend != "tensorrt" or Gpu(gpu or 0).capability >= FIRST_WITH_FP8
     precisions = []
-    for precision in _TORCH_PRECISIONS if backend == "torch" else PRECISIONS:
+    for precision in PRECISIONS:
         with suppress(WildSplatError):
             check_placement(device, backend, precision)
             if precision != "fp8" or has_fp8:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from wildsplat_export.backends.cuda_graphs import Replayer, Tensors
-from wildsplat_export.backends.torch_precision import TYPES, FollowWeights, narrow_weights
+from wildsplat_export.backends.torch_precision import FollowWeights, narrow_weights
 from wildsplat_export.graph_spec import GraphSpec
 from wildsplat_export.model_folder import signature
 from wildsplat_export.precision.layers import reducible
@@ -27,10 +27,6 @@ TOLERANCES = {"fp32": 0.01, "fp16": 0.03, "bf16": 0.15}
 
 
 def open_source(source: Source, gpu: int | None, precision: str) -> _core.Model:
-    if precision not in TYPES:
-        raise WildSplatError(
-            f"The torch backend has no {precision}. Use {' or '.join(TYPES)}, or another backend."
-        )
     device = torch_device(gpu)
     facts: dict[str, EngineFacts] = {}
     load = partial(load_engine, facts=facts)

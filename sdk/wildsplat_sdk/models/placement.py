@@ -44,6 +44,10 @@ def check_placement(device: str, backend: str, precision: str | None) -> Placeme
             f"ONNX Runtime cannot run precision={precision!r} on {device}. "
             f"Use backend={remedy!r}, or another precision."
         )
+    if backend == "torch" and precision in ("fp8", "int8"):
+        raise WildSplatError(
+            f"The torch backend has no {precision}. Use 16 or 32 bits, or another backend."
+        )
     if gpu is not None:
         _core.compute_capability(gpu)
     return Placement(gpu, backend, precision)
