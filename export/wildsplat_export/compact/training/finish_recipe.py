@@ -20,8 +20,6 @@ from wildsplat_export.evaluation.likeness import psnr, ssim
 from wildsplat_export.rasterise import Splats, rasterise
 from wildsplat_export.training.recipe import ParameterGroup, Recipe, Validation
 
-_WITHOUT_FEEDBACK = 0.12  # the share of windows, so that it does not lean on feedback alone
-
 
 @dataclass(frozen=True)
 class FinishSettings:
@@ -71,12 +69,8 @@ class FinishRecipe(Recipe):
         windows = []
         for index in random.integers(len(self.scenes), size=3):
             made = self.scenes[index]
-            window = self._target(made, int(random.integers(len(made.targets)))).random_window(
-                random
-            )
-            if random.random() < _WITHOUT_FEEDBACK:
-                window.gaussians["feedback"].zero_()
-            windows.append(window)
+            target = self._target(made, int(random.integers(len(made.targets))))
+            windows.append(target.random_window(random))
         return windows
 
     def losses(self, batch: list[Window]) -> dict[str, Tensor]:

@@ -11,7 +11,12 @@ from torch import Tensor
 
 from wildsplat_export.compact.anchors import cosines, influence, plane_depths
 from wildsplat_export.compact.guess import HYPOTHESES, Cues, Guess, cues_of, rank_among
-from wildsplat_export.compact.training.photo_sets import FIRST_ROOM, Sources, generated_set
+from wildsplat_export.compact.training.photo_sets import (
+    FIRST_ROOM,
+    Sources,
+    generated_set,
+    quality_of,
+)
 from wildsplat_export.compact.training.recording import (
     Arrays,
     Example,
@@ -65,7 +70,7 @@ def _examples(seed: int, settings: GuessSettings) -> list[Example]:
         recorder.reconstructor.reconstruct(
             [picture.rgb for picture in context],
             cameras=[p.camera for p in context],
-            quality="fast",
+            quality=quality_of(seed),
         )
     truths = {
         call["tokens"].tobytes(): p.depth

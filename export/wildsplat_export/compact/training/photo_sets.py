@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -45,6 +46,11 @@ class Picture:
 class PhotoSet:
     context: list[Picture]
     targets: list[Picture]
+
+
+def quality_of(seed: int) -> Literal["fast", "balanced"]:
+    """The networks serve both, which differ in their tokens and pixels."""
+    return "balanced" if seed % 3 else "fast"
 
 
 def generated_set(seed: int, sources: Sources, *, size: int, targets: int) -> PhotoSet:

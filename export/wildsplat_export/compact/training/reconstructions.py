@@ -14,6 +14,7 @@ from wildsplat_export.compact.training.photo_sets import (
     Picture,
     Sources,
     generated_set,
+    quality_of,
     real_set,
 )
 from wildsplat_export.compact.training.recording import (
@@ -82,7 +83,9 @@ def _examples(seed: int, collection: Collection) -> list[Example]:
     stand_ins = {"finish": _unchanged, "appearance": _arithmetic}
     recorder = Recorder(collection.model, [], stand_ins)
     scene = recorder.reconstructor.reconstruct(
-        [p.rgb for p in photos.context], cameras=[p.camera for p in photos.context]
+        [p.rgb for p in photos.context],
+        cameras=[p.camera for p in photos.context],
+        quality=quality_of(seed),
     )
     assert scene._memory
     # The backdrop comes last, and does not go through `finish`. A cue of 128 stands for 0.
