@@ -1,5 +1,7 @@
 #include "building/apron.h"
 
+#include "image/resample.h"
+
 namespace wildsplat {
 namespace {
 
@@ -73,11 +75,25 @@ void Apron::tile(Surfels& surfels, const Map& colour, Point2 offset, float side)
   surfels.push_back(surfel);
 }
 
+void Apron::fade_out(Surfels& tiles, const Map& seen) const {
+  float reach = layout_.distance;
+  for (const View& view : views_)
+    reach = std::max(reach, (view.camera.centre - layout_.centre).norm());
+  for (Surfel& tile : tiles) {
+    const Vector3f offset = tile.shape.col(0) - layout_.centre;
+    const Point2 at = to_canvas((layout_.axes.transpose() * offset).head<2>());
+    const float evidence = 20 * seen[size_of(seen).index(at.x(), at.y())];
+    tile.opacity *= std::clamp(std::max(2 - offset.norm() / reach, evidence), 0.f, 1.f);
+  }
+  std::erase_if(tiles, [](const Surfel& tile) { return tile.opacity == 0; });
+}
+
 Surfels Apron::surfels(const Workshop& shop, int typical) const {
   const Canvas canvas = paint(shop, views_, typical, kGround, false, kColourGrid,
                               [&](Point2 at) { return point(from_canvas(at)); });
   Surfels tiles;
   if (std::ranges::max(canvas.seen) > 0) tile(tiles, canvas.colour, {0, 0}, 2 * layout_.radius);
+  fade_out(tiles, blurred(canvas.seen, 4));
   return tiles;
 }
 

@@ -1,5 +1,5 @@
-// The apron continues the ground plane past what the photos saw, out to the horizon, and backs the
-// ground that they did see.
+// The apron continues the ground plane past what the photos saw, and backs the ground that they did
+// see.
 #pragma once
 
 #include "building/canvas.h"
@@ -26,6 +26,8 @@ class Apron {
   Point2 from_canvas(Point2 at) const;
   Point2 to_canvas(Point2 offset) const;
   void tile(Surfels& surfels, const Map& colour, Point2 offset, float side) const;
+  // Beyond the cameras, what no view saw as ground is more likely the dome's scenery than a plain.
+  void fade_out(Surfels& tiles, const Map& seen) const;
 
   const Views& views_;
   const Layout& layout_;

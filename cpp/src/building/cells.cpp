@@ -9,18 +9,20 @@ namespace {
 // Tangents of the slant.
 constexpr float kSteepestWall = 3, kSteepestGround = 25, kSmearedGround = 15;
 constexpr float kGuessTrust = 0.15f;
-constexpr float kSharpening = 1.2f;
+constexpr float kFineSharpening = 1.2f, kCoarseSharpening = 1.7f;
 constexpr float kSameColour = 0.12f, kColourVote = 0.1f;
 constexpr float kInFront = 0.015f;  // relative depth
+constexpr float kFineArea = 640 * 480;
+constexpr float kLongestNeck = 0.05f;  // of a picture's side
 constexpr float kLeastBalance = -0.2f;
 
 // Undoes beforehand some of the blur that resampling, splatting and the backing add.
-Map sharpened(const Map& image, const Map& sky_nearby) {
+Map sharpened(const Map& image, const Map& sky_nearby, float strength) {
   Map crisp = blurred(image, 1);
   const int64_t area = sky_nearby.size();
   for (int64_t plane = 0; plane < crisp.size(); plane += area) {
     for (int64_t i = plane; i < plane + area; ++i) {
-      const float amount = sky_nearby[i - plane] > 0 ? 0 : kSharpening;
+      const float amount = sky_nearby[i - plane] > 0 ? 0 : strength;
       crisp[i] = image[i] + amount * (image[i] - crisp[i]);
     }
   }
@@ -42,6 +44,24 @@ Map clearance(const Map& solid) {
     }
   }
   return distance;
+}
+
+// A pale neck between a dome and its spire is easily taken for an overcast sky.
+Map squeezed(const Map& solid) {
+  const auto [width, height] = size_of(solid);
+  const int longest = int(kLongestNeck * std::sqrt(float(solid.size())));
+  Map marks(solid.shape(), 0);
+  std::vector<int> last_solid(width, -longest - 2);
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x) {
+      if (solid[y * width + x] < 1) continue;
+      if (y - last_solid[x] <= longest) {
+        for (int row = last_solid[x] + 1; row < y; ++row) marks[row * width + x] = 1;
+      }
+      last_solid[x] = y;
+    }
+  }
+  return marks;
 }
 
 // `colour` is at half the cells' size.
@@ -68,11 +88,15 @@ Cells cells_of(const View& view, const std::optional<Plane>& apron) {
       cells.solid[y * size.width + x] =
           1 - 0.25f * (top[2 * x] + top[2 * x + 1] + low[2 * x] + low[2 * x + 1]);
   }
+  cells.squeezed = squeezed(cells.solid);
   cells.clearance = clearance(cells.solid);
   const Map colour = resized(view.image, size / 2);
   cells.colour = Colours(resized(colour, size));
   cells.sky = blurred(sky, 1);
-  cells.crisp = Colours(sharpened(view.image, blurred(cells.sky, 1)));
+  cells.coarseness =
+      std::clamp(2 * std::sqrt(kFineArea / float(view.size.area())) - 2.3f, 0.f, 1.f);
+  cells.crisp = Colours(sharpened(view.image, blurred(cells.sky, 1),
+                                  std::lerp(kFineSharpening, kCoarseSharpening, cells.coarseness)));
 
   const Map confidence = blurred(view.confidence, 2), presence = resized(view.presence, size);
 
@@ -133,7 +157,7 @@ Map balance_of(const Views& views, const std::vector<Cells>& cells, int index) {
         balance[i] += kColourVote * std::clamp(1 - distance / kSameColour, -1.f, 1.f);
       }
       if (at.most(solid_nearby.data()) == 0) {
-        balance[i] -= 1;
+        balance[i] -= 1 - at.most(cells[j].squeezed.data());
       } else if (at.most(theirs) < there.inverse_depth * (1 - kInFront)) {
         balance[i] -= at.least(other.confidence.data());
       } else if (at.least(theirs) < there.inverse_depth * (1 + kInFront)) {

@@ -10,7 +10,10 @@ inline constexpr float kSameSurface = 0.025f;  // relative depth
 // What fusion knows of a view's cells, which are 2x2 pixels.
 struct Cells {
   Size size;
+  // From 0 for pixels as fine as most pictures', to 1 for those that a picture will enlarge.
+  float coarseness = 0;
   Map solid;             // the share that is not sky
+  Map squeezed;          // 1 on sky with something solid just above and below it
   Map clearance;         // how many pixels away the sky is
   Map slopes;            // of inverse depth, per pixel, and no steeper than a surface can be
   Map trust;             // in its colour; 0 where the cell is dropped

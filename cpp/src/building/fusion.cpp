@@ -13,11 +13,12 @@ constexpr float kDepthDoubt = 0.01f;  // the disagreement in depth that halves a
 constexpr float kSamePixel = 0.002f;  // of a picture
 constexpr size_t kMostWitnesses = 6;
 // Renderers fatten every outline, so a vote that leans towards sky gives the truest skyline.
-constexpr float kMostSky = 0.15f, kSkyMajority = 0.45f;
+constexpr float kMostSky = 0.15f, kSkyMajority = 0.5f;
 
 // Renderers sort by centre, so where opaque Gaussians overlap, the nearest wins and a slanted
 // surface's picture slides by most of a pixel. So the detail is translucent, on an opaque backing.
-constexpr float kBackedOpacity = 0.35f, kBareOpacity = 0.55f;
+// Fine detail overlaps more in a picture, so it is fainter still.
+constexpr float kFineOpacity = 0.28f, kCoarseOpacity = 0.5f, kBareOpacity = 0.55f;
 constexpr int kBlock = 4;                                  // pixels a side of a backing surfel
 constexpr float kBackingGaps[] = {0.018f, 0.008f, 0.04f};  // relative depths to try
 constexpr float kBackingOverlap = 1.15f;
@@ -86,10 +87,11 @@ class ViewFuser {
 
   Unlifted detail(const Map& backed, int64_t band) && {
     made_.reserve(view_.size.area() / kBands);
+    const float opacity = std::lerp(kFineOpacity, kCoarseOpacity, own_.coarseness);
     for_each_in_band(own_.size, band, [&](int cell, float u, float v) {
       if (!claim(cell, {u, v, view_.inverse_depth[cell]})) return;
       const float cover = Bilinear(size_of(backed), u, v)(backed.data());
-      const Surfel surfel = claimed(cell, u, v, std::lerp(kBareOpacity, kBackedOpacity, cover));
+      const Surfel surfel = claimed(cell, u, v, std::lerp(kBareOpacity, opacity, cover));
       const int x = cell % own_.size.width * 2, y = cell / own_.size.width * 2;
       if (is_plain(cell, y * view_.size.width + x, u, v)) return add_whole(cell, u, v, surfel);
       for (int k = 0; k < 4; ++k) add_pixel(cell, x + k % 2, y + k / 2, surfel);
@@ -207,7 +209,9 @@ class ViewFuser {
       if (!there.inside()) continue;
       const View& other = views_[j];
       const float share = Bilinear(other.size, there.u, there.v)(cells_[j].sky.data());
-      const float theirs = other.inverse_depth[cells_[j].size.index(there.u, there.v)];
+      const int cell = cells_[j].size.index(there.u, there.v);
+      if (cells_[j].squeezed[cell] > 0) continue;
+      const float theirs = other.inverse_depth[cell];
       if (share == 0 && std::abs(theirs / there.inverse_depth - 1) > kSameSurface) continue;
       const float weight = other.focal() * there.inverse_depth;
       sky += weight * float(share > kMostSky);

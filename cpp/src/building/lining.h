@@ -4,8 +4,9 @@
 
 namespace wildsplat {
 
-// Dark, coarse surfels behind the confirmed surfaces, where no view can see them. From elsewhere,
-// a gap between columns then shows shade, not the sky. Empty if the views have no sky.
+// Coarse surfels where no view can see them, for the pictures taken from elsewhere. Behind the
+// confirmed surfaces they are dim, so that a gap between columns shows shade and not the sky. Past
+// the border of each photo they continue its structure, so that a wall does not stop short.
 Surfels lining_of(const Workshop& shop, const Views& views);
 
 // Does nothing unless both fit in `room`: merged to meet a budget, the lining would swell through

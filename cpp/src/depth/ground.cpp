@@ -26,6 +26,7 @@ struct Clues {
   std::vector<Point> standing;        // confirmed structure
   std::vector<Vector3f> in_the_open;  // most of the way from a camera to sky or other structure
   std::vector<Vector3f> rays;         // towards ground pixels, confirmed or not
+  std::vector<Vector3f> skyline;      // unit rays to where the sky ends
 };
 
 Clues clues_in(const View& view, const Evidence& evidence) {
@@ -33,7 +34,7 @@ Clues clues_in(const View& view, const Evidence& evidence) {
   const auto& [inverse_depth, weight, score] = evidence;
   const Size size = size_of(weight);
   const Map classes = resized(view.classes, size), ground = classes.slice(kGroundClass);
-  const Map transient = classes.slice(kTransientClass);
+  const Map transient = classes.slice(kTransientClass), sky = classes.slice(kSkyClass);
   std::vector<float> depths = {0};
   for (const Sight& seen : known_points(evidence, 7)) depths.push_back(1 / seen.inverse_depth);
   const float clear = 0.7f * quantile(depths, 0.3f);
@@ -43,10 +44,12 @@ Clues clues_in(const View& view, const Evidence& evidence) {
     if (sampled && ground[i] + transient[i] < 0.1f && weight[i] == 0) {
       clues.in_the_open.push_back(view.camera.centre + clear * view.camera.ray(u, v));
     }
+    const int below = std::min(i + size.width, size.area() - 1);
+    if (sky[i] > 0.9f && sky[below] <= 0.9f)
+      clues.skyline.push_back(view.camera.ray(u, v).normalized());
     if (weight[i] == 0) return;
     const Point point{view.camera.point({u, v, inverse_depth[i]}), 1 / inverse_depth[i]};
-    const int below = i + size.width;
-    if (!lying && below < size.area() && ground[below] > 0.5f) clues.feet.push_back(point);
+    if (!lying && i + size.width < size.area() && ground[below] > 0.5f) clues.feet.push_back(point);
     if (sampled) (lying ? clues.lying : clues.standing).push_back(point);
   });
   return clues;
@@ -71,9 +74,9 @@ Clues gather(const Workshop& shop, const Views& views, const std::vector<Evidenc
   std::vector<Clues> parts(views.size());
   parallel_for(int64_t(views.size()), shop.threads,
                [&](int64_t i) { parts[i] = clues_in(views[i], evidence[i]); });
-  return {thinned(parts, &Clues::lying), thinned(parts, &Clues::feet),
+  return {thinned(parts, &Clues::lying),    thinned(parts, &Clues::feet),
           thinned(parts, &Clues::standing), thinned(parts, &Clues::in_the_open),
-          thinned(parts, &Clues::rays)};
+          thinned(parts, &Clues::rays),     thinned(parts, &Clues::skyline)};
 }
 
 float closeness(const Plane& plane, const Point& point) {
@@ -93,6 +96,9 @@ float score(const Plane& plane, const Clues& clues, const Views& views, float di
   };
   const auto skyward = [&](const Vector3f& ray) { return float(plane.down.dot(ray) < 0); };
   const auto hidden = [&](const Vector3f& point) { return float(plane.height_of(point) < 0); };
+  const auto sunk = [&](const Vector3f& ray) {
+    return std::clamp(50 * plane.down.dot(ray), 0.f, 1.f);
+  };
   float oddness = 0;
   for (const View& view : views) {
     const float height = std::max(1e-4f, plane.height_of(view.camera.centre) / distance);
@@ -102,7 +108,7 @@ float score(const Plane& plane, const Clues& clues, const Views& views, float di
   }
   return 2 * mean(clues.lying, near) + 0.5f * mean(clues.feet, near) -
          10 * mean(clues.standing, buried) - 5 * mean(clues.in_the_open, hidden) -
-         0.5f * mean(clues.rays, skyward) - oddness / views.size();
+         0.5f * mean(clues.rays, skyward) - 5 * mean(clues.skyline, sunk) - oddness / views.size();
 }
 
 // One step of reweighted least squares, damped so that points along one line leave the tilt alone.

@@ -7,7 +7,7 @@ target_sources(wildsplat PRIVATE
   src/appearance/transients.cpp
   src/building/apron.cpp src/building/canvas.cpp src/building/cells.cpp src/building/content.cpp
   src/building/dome.cpp src/building/finish.cpp src/building/fusion.cpp src/building/lining.cpp
-  src/building/surfels.cpp src/building/voxels.cpp
+  src/building/blind_spots.cpp src/building/surfels.cpp src/building/voxels.cpp
   src/pipeline/build.cpp src/pipeline/input.cpp
   src/pipeline/local_frame.cpp src/pipeline/reconstructor.cpp src/pipeline/report.cpp
   src/pipeline/checked_stereo.cpp src/pipeline/raw_frame.cpp src/pipeline/token_fit.cpp

@@ -11,7 +11,7 @@ from wildsplat_export.compact.anchors import cosines
 
 TOKEN = 384
 LAYER, MOMENTS, MEAN, STANDING = slice(1, 4), slice(4, 10), slice(4, 7), slice(10, 14)
-SKY, STRUCTURE = slice(1, 2), slice(3, 4)
+SKY, GROUND, STRUCTURE = (slice(i, i + 1) for i in range(1, 4))
 HEIGHT, CONFIRMED, CERTAINTY, ON_BACKDROP = (slice(i, i + 1) for i in range(10, 14))
 
 

@@ -5,11 +5,13 @@ scene's guessed ones. For those, the reference's colours are a better guess than
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from wildsplat_export.compact.patches import (
     CERTAINTY,
     CONFIRMED,
+    GROUND,
+    LAYER,
     MEAN,
     ON_BACKDROP,
     SKY,
@@ -18,25 +20,24 @@ from wildsplat_export.compact.patches import (
     transformed,
 )
 
-_SKY_SHARE, _GUESS_SHARE, _LOST_CONTRAST = 0.3, 0.85, 0.3
+_SKY_SHARE, _GROUND_SHARE, _GUESS_SHARE, _LOST_CONTRAST = 0.25, 0.6, 0.85, 0.3
 
 
 def with_surroundings(
     transforms: Tensor, colours: Tensor, look: Tensor, matched: Tensor, likeness: Tensor
 ) -> Tensor:
-    """Moves the sky towards the look's whole sky, and doubtful guesses towards its surroundings.
+    """Moves the sky and unconfirmed ground towards the look's, and guesses to its surroundings.
 
     Those are the look's structures that resemble nothing which stereo confirmed.
     """
     confirmed = (2 * matched[:, 7]).clamp(max=1.0)[None]
     familiar = confirmed * matched[:, 8]
-    logits = torch.cat([20 * look[:, SKY].T, 20 * look[:, STRUCTURE].T - familiar / 0.08])
-    sky, surroundings = (attention(logits, look) @ look[:, MEAN]).split(1)
+    logits = 20 * look[:, LAYER].T - nn.functional.pad(familiar / 0.08, (0, 0, 2, 0))
+    sky, ground, surroundings = (attention(logits, look) @ look[:, MEAN]).split(1)
 
     outdoors = (20 * look[:, SKY].mean()).clamp(max=1.0)
-    doubt = (-colours[:, CONFIRMED] / 0.08).exp() * (1.3 - 2 * colours[:, CERTAINTY]).clamp(
-        0.0, 1.0
-    )
+    unconfirmed = (-colours[:, CONFIRMED] / 0.08).exp()
+    doubt = unconfirmed * (1.3 - 2 * colours[:, CERTAINTY]).clamp(0.0, 1.0)
     # A guessed wall of the building that the look shows is no part of the surroundings.
     strange = (1.5 - (likeness * confirmed).amax(1, keepdim=True) / 0.45).clamp(0.0, 1.0)
     guessed = colours[:, STRUCTURE] * (doubt * strange).max(colours[:, ON_BACKDROP])
@@ -48,5 +49,8 @@ def with_surroundings(
     darkening = ((after + 0.05) / (before.relu() + 0.05)).clamp(0.2, 1.0)
     gain = gain * (1 - _LOST_CONTRAST * guessed) * darkening
     after = after + _SKY_SHARE * outdoors * colours[:, SKY] * (sky - after)
+    lying = colours[:, GROUND] * unconfirmed.max(colours[:, ON_BACKDROP])
+    lying = _GROUND_SHARE * lying * outdoors * look[:, GROUND].amax(0)
+    after, gain = after + lying * (ground - after), gain * (1 - _GROUND_SHARE * lying)
     scaled = transformed(torch.cat([gain, 0 * gain, fading], 1), colours[:, MEAN])
     return torch.cat([gain, after - scaled, fading], 1)
